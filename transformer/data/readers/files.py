@@ -1,0 +1,164 @@
+"""Find a file's format, and get its bytes out of whatever it is packed in."""
+
+import importlib
+import os
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+
+from transformer.errors import InputError
+
+AnyPath = str | os.PathLike[str]
+
+MIB = 1 << 20
+BLOCK_BYTES = 1 << 16
+# Text packs about fivefold, so a limit that follows the packed size stops a runaway file early.
+MAX_EXPANSION = 200
+ALWAYS_UNPACKED = 256 * MIB
+MAX_UNPACKED = 65_536 * MIB
+
+_COMPRESSORS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
+_SUFFIXES = {
+    "CSV": ".csv",
+    "TSV": ".tsv .tab",
+    "Excel": ".xlsx .xlsm",
+    "JSON": ".json",
+    "JSON Lines": ".jsonl .ndjson",
+    "Parquet": ".parquet .pq",
+    "TMX": ".tmx",
+    "XLIFF": ".xlf .xliff .sdlxliff .mxliff .mqxliff",
+    "PO": ".po .pot",
+}
+_FORMATS = {suffix: name for name, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
+_UNREADABLE = {
+    **dict.fromkeys((".xls", ".ods", ".numbers"), "Save it as .xlsx or .csv"),
+    **dict.fromkeys((".tar", ".tgz", ".7z", ".rar", ".zst"), "Unpack it first"),
+    **dict.fromkeys((".doc", ".docx", ".pdf", ".apkg"), "Export its text first"),
+}
+_NOT_CORPUS = re.compile(
+    r"(^|/)([._]|(readme|licen[cs]e|copying|citation)\b|thumbs\.db|desktop\.ini)"
+    r"|\.(md|pdf|html|ids|xml|dtd|scores)$",
+    re.IGNORECASE,
+)
+
+
+def plain_name(name: str) -> PurePosixPath:
+    """A file's name without its compression suffix."""
+    path = PurePosixPath(name)
+    return path.with_suffix("") if path.suffix.lower() in (*_COMPRESSORS, ".zip") else path
+
+
+def structured_format(path: AnyPath) -> str | None:
+    """The format that a file's name promises, such as "CSV" or "TMX"; None for plain text."""
+    name = Path(path).name
+    archive = "ZIP" if name.lower().endswith(".zip") else None
+    return _FORMATS.get(plain_name(name).suffix.lower(), archive)
+
+
+@dataclass(frozen=True)
+class File:
+    """A file on disk, or one member of a zip archive."""
+
+    path: Path
+    encoding: str | None = None
+    member: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.path} ({self.member})" if self.member else str(self.path)
+
+    @property
+    def name(self) -> str:
+        return self.member or self.path.name
+
+    @property
+    def compressor(self) -> str | None:
+        return _COMPRESSORS.get(PurePosixPath(self.name).suffix.lower())
+
+    def contents(self) -> list["File"]:
+        """The files in a zip archive, without its notes and licences; any other file itself."""
+        import zipfile
+
+        files = [self]
+        if self.path.suffix.lower() == ".zip":
+            with self.reading(), zipfile.ZipFile(self.path) as archive:
+                members = [info for info in archive.infolist() if not info.is_dir()]
+            members = [info for info in members if not _NOT_CORPUS.search(info.filename)]
+            if not members:
+                raise InputError(f"{self} holds no corpus. Unpack it and name the file to read.")
+            self.check_unpacked(sum(info.file_size for info in members))
+            files = [replace(self, member=info.filename) for info in members]
+        suffix = plain_name(files[0].name).suffix.lower()
+        if len(files) == 1 and suffix in _UNREADABLE:
+            raise InputError(f"{files[0]}: {suffix} files are not read. {_UNREADABLE[suffix]}.")
+        return files
+
+    def check_unpacked(self, size: int) -> None:
+        limit = min(max(ALWAYS_UNPACKED, MAX_EXPANSION * self.path.stat().st_size), MAX_UNPACKED)
+        if size > limit:
+            raise InputError(
+                f"{self} unpacks to more than {limit // MIB:,} MiB, the limit for a packed file "
+                "of its size. If it really is a corpus, unpack it to plain text first."
+            )
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Around a library that unpacks the file: each has many ways to say that it is broken."""
+        try:
+            yield
+        except (InputError, MemoryError, ImportError):
+            raise
+        except Exception as error:
+            raise InputError(
+                f"{self} cannot be read: {error}. Check that it is complete, readable, and of "
+                "the type that its name says."
+            ) from error
+
+    def blocks(self) -> Iterator[bytes]:
+        """The unpacked bytes, a block at a time."""
+        import zipfile
+
+        with self.reading(), ExitStack() as stack:
+            if self.member:
+                archive = stack.enter_context(zipfile.ZipFile(self.path))
+                stream = stack.enter_context(archive.open(self.member))
+            else:
+                stream = stack.enter_context(self.path.open("rb"))
+            if self.compressor:
+                stream = stack.enter_context(importlib.import_module(self.compressor).open(stream))
+            size = 0
+            while block := stream.read(BLOCK_BYTES):
+                size += len(block)
+                if self.compressor:
+                    self.check_unpacked(size)
+                yield block
+
+    @contextmanager
+    def on_disk(self) -> Iterator[Path]:
+        """A path to the unpacked file, for libraries that cannot read a stream."""
+        if not (self.member or self.compressor):
+            yield self.path
+            return
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "unpacked")
+            with path.open("wb") as copy:
+                copy.writelines(self.blocks())
+            yield path
+
+
+def existing_file(path: AnyPath, encoding: str | None) -> File:
+    file = File(Path(path).expanduser(), encoding)
+    with file.reading():
+        if not file.path.exists():
+            raise InputError(f"{file} does not exist. Check the path.")
+        if file.path.is_dir():
+            raise InputError(f"{file} is a folder. Name the file or files in it to read.")
+    try:
+        "".encode(encoding or "utf-8")
+    except (LookupError, UnicodeError):
+        raise InputError(
+            f"--encoding {encoding} is not known. Usual ones are utf-8, utf-16 and cp1252."
+        ) from None
+    return file
