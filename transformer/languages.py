@@ -4,6 +4,8 @@ import re
 from functools import lru_cache
 
 _CODE = re.compile(r"([a-z]{2,3})(-[a-z]{4})?(-[a-z]{2}|-\d{3})?")
+# Registered for Sardinian and, until 1989, Indonesian; in a file they mean "source" and "input".
+_NOT_CODES = {"src", "in"}
 
 
 @lru_cache(maxsize=4096)
@@ -16,6 +18,8 @@ def language_tag(text: str) -> str | None:
     import langcodes
 
     text = text.strip().lower().replace("_", "-")
+    if text in _NOT_CODES:
+        return None
     try:
         if _CODE.fullmatch(text):
             language = langcodes.Language.get(text)

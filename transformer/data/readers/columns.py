@@ -25,8 +25,9 @@ class Column:
     @property
     def is_text(self) -> bool:
         if self.said.role == "about":
-            # "id" is also the code of Indonesian, whose sentences have spaces.
-            return bool(self.said.language) and any(" " in value for value in self.values)
+            # "id" is also the code of Indonesian, whose text is not mostly numbered keys.
+            keys = sum(bool(re.fullmatch(r"\S*[\d_]\S*|.", value)) for value in self.values)
+            return bool(self.said.language) and 2 * keys < len(self.values)
         return 2 * sum(not _NOT_TEXT.fullmatch(value) for value in self.values) > len(self.values)
 
 
@@ -80,14 +81,14 @@ def _candidates(columns: list[Column], request: Request) -> list[Column]:
         return [named[place] for place in sorted({*wanted[0], *wanted[1]})]
     if len(named) == 2 and any(wanted):
         return named
-    sides = [column for column in texts if column.said.role in ("source", "target")]
-    if {column.said.role for column in sides} == {"source", "target"}:
-        # A column called "source" often names the corpus that a row came from.
-        labels = any(2 * len(set(column.values)) <= len(column.values) for column in sides)
-        rivals = any(c.said.usual for c in texts if c not in sides)
-        if not labels and not rivals:
-            return sides
-    return []
+
+    # Columns named as sides win over others, such as "reviewer", whose names claim nothing.
+    sides = [c for c in texts if c.said.usual or c.said.language or not c.name]
+    if all(column.said.language for column in sides):
+        return sides
+    # A column called "source" often just names the corpus that a row came from.
+    labels = any(2 * len(set(column.values)) <= len(column.values) for column in sides)
+    return sides if {c.said.role for c in sides} == {"source", "target"} and not labels else []
 
 
 def _named(where: object, name: str, columns: list[Column]) -> Column:

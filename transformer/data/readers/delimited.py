@@ -12,7 +12,7 @@ from transformer.data.readers.files import File, structured_format
 from transformer.data.readers.header import MAX_TITLE_ROWS, Row, filled, find_header
 from transformer.data.readers.request import SAMPLE_SIZE, Pair, Request
 from transformer.data.readers.table import read_table
-from transformer.data.readers.text import lines
+from transformer.data.readers.text import table_lines
 from transformer.errors import InputError
 
 _SEPARATORS = "\t;|,"  # the rarest in sentences first, which settles a tie
@@ -22,17 +22,17 @@ _MAX_CELL_LINES = 50
 
 
 def read_delimited(file: File, request: Request) -> Iterator[Pair]:
-    head = list(islice(filter(str.strip, lines(file)), SAMPLE_SIZE))
-    anki = dict(m.groups() for line in head[:MAX_TITLE_ROWS] if (m := _ANKI_SETTING.match(line)))
+    head = list(islice(filter(str.strip, table_lines(file)), SAMPLE_SIZE))
+    anki = {m[1]: m[2] for line in head[:MAX_TITLE_ROWS] if (m := _ANKI_SETTING.match(line))}
     head = [line for line in head if not _ANKI_SETTING.match(line)]
     if not head:
         return iter(())
     separator = _separator(file, head, request)
     if separator != "\t" or "separator" in anki or _all_quoted(head, request):
-        rows = _csv_rows(file, lines(file), separator)
+        rows = _csv_rows(file, table_lines(file), separator)
     else:
         tabs = Counter(line.count("\t") for line in head if "\t" in line).most_common(1)[0][0]
-        rows = _tsv_rows(lines(file), tabs)
+        rows = _tsv_rows(table_lines(file), tabs)
     if anki:
         rows = _anki_rows(rows, anki)
     return read_table(file, rows, request, separator=separator)
@@ -47,10 +47,10 @@ def _separator(file: File, head: list[str], request: Request) -> str:
     shares: dict[str, float] = {}
     for separator in _SEPARATORS:
         rows: list[list[str]] = []
-        quoting = csv.QUOTE_NONE if separator == "\t" else csv.QUOTE_MINIMAL
+        quote = None if separator == "\t" else '"'
         spaced = (line.replace("\r", " ")[:10_000] for line in head)
         with suppress(csv.Error):  # an unclosed quote is reported when the file is read
-            rows.extend(csv.reader(spaced, delimiter=separator, quoting=quoting))
+            rows.extend(csv.reader(spaced, delimiter=separator, quotechar=quote))
         split = [len(row) for row in rows if len(row) > 1]
         if not split:
             continue
@@ -68,8 +68,9 @@ def _separator(file: File, head: list[str], request: Request) -> str:
             shares[separator] = share
     if not shares:
         raise InputError(
-            f"{file} has one column: no tab separates a source from a target in {head[0][:40]!r}. "
-            "If the translations are in another file, give the two as --source and --target."
+            f"{file} has one column: no {'comma' if is_csv else 'tab'} separates a source from a "
+            f"target in lines such as {head[-1][:40]!r}. If the translations are in another file, "
+            "give the two as --source and --target. If commas separate them, name the file .csv."
         )
     return max(shares, key=shares.__getitem__)
 

@@ -16,9 +16,9 @@ _ROLES = {
     "about": "id ids idx index key guid uuid nr num number lang language locale score date url "
     "note notes comment comments context tag tags category domain split author license licence "
     "attribution status unnamed",
-    "source": "source sources src input inputs original question prompt front article document",
-    "target": "target targets tgt trg output outputs translation translations translated answer "
-    "response completion back reference summary",
+    "source": "source sources src in input inputs original question prompt front article document",
+    "target": "target targets tgt trg out output outputs translation translations translated "
+    "answer response completion back reference summary",
     "text": "text texts sentence sentences sent segment phrase word term string column col label",
 }
 _ROLE_OF = {word: role for role, words in _ROLES.items() for word in words.split()}
@@ -67,9 +67,11 @@ def find_header(rows: Sequence[Row], request: Request) -> int | None:
     full_rows = 0
     for place, (_, cells) in enumerate(rows[: MAX_TITLE_ROWS + 1]):
         names = filled(cells)
-        # Short words such as "to" and "zu" are codes too: under a possible pair, they are a pair.
-        clear = not full_rows or any(len(name) > 3 or fold(name) == "en" for name in names)
-        if clear and _is_header(names, request):
+        # Short words are codes too: "It, Es" is a pair, and so is "to, zu" below another pair.
+        wordlike = full_rows or all(name.istitle() for name in names)
+        expected = {"en", request.source_lang, request.target_lang}
+        clear = any(len(name) > 3 or name.lower() in expected for name in names)
+        if (clear or not wordlike) and _is_header(names, request):
             return place
         full_rows += len(names) > 1
         if full_rows > 3:

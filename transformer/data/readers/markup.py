@@ -4,12 +4,14 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from transformer.data.readers.files import File
+from transformer.data.readers.files import MIB, File
 from transformer.data.readers.request import Pair
 from transformer.data.readers.text import one_line, text_blocks, undecodable
 from transformer.errors import InputError
 
 Element = Any  # lxml's, which is imported only when it is needed
+
+MAX_UNIT_BYTES = 32 * MIB  # what lies between two units stays in memory
 
 _FORMATTING_CODES = {"bpt", "ept", "it", "ut", "bx", "ex", "sc", "ec", "sm", "em"}
 _FORMATTING_TYPES = {"fmt", "bold", "italic", "ulined", "underlined", "font", "color"}
@@ -20,20 +22,28 @@ def elements(file: File, *names: str) -> Iterator[Element]:
     """Each complete element with one of these names. It is freed when the next is asked for."""
     from lxml import etree
 
+    # collect_ids must stay on: turning it off makes libxml2 open an outside DTD.
     parser = etree.XMLPullParser(
         tag=[f"{{*}}{name}" for name in names],
         encoding="utf-8" if file.encoding else None,
         resolve_entities=False,
         remove_comments=True,
         remove_pis=True,
-        collect_ids=False,
     )
     blocks = (text.encode() for text in text_blocks(file)) if file.encoding else file.blocks()
+    held = 0
     try:
         for index, block in enumerate(blocks):
+            held += len(block)
+            if held > MAX_UNIT_BYTES:
+                raise InputError(
+                    f"{file} goes on for {MAX_UNIT_BYTES // MIB} MiB, the limit, without a "
+                    "translation unit. Check that it is of the type that its name says."
+                )
             # Blank lines before the declaration are an error in XML, but leave no doubt.
             parser.feed(block.lstrip() if index == 0 else block)
             for _, element in parser.read_events():
+                held = 0
                 yield element
                 element.clear()
                 while element.getprevious() is not None:
@@ -42,7 +52,8 @@ def elements(file: File, *names: str) -> Iterator[Element]:
     except etree.XMLSyntaxError as error:
         if "encoding" in error.msg.lower():
             raise undecodable(f"{file}, line {error.lineno}", file.encoding) from None
-        raise InputError(f"{file} is not valid XML: {error.msg}. Repair it there.") from None
+        reason = error.msg.replace("\n", "")
+        raise InputError(f"{file} is not valid XML: {reason}. Repair it there.") from None
 
 
 def segment_pair(file: File, source: Element, target: Element) -> Pair:

@@ -18,7 +18,7 @@ from transformer.errors import InputError
 Paths = AnyPath | Sequence[AnyPath]
 Columns = str | Sequence[str | int]
 
-_READERS: dict[str | None, Callable[[File, Request], Iterator[Pair]]] = {
+_READERS: dict[str, Callable[[File, Request], Iterator[Pair]]] = {
     "CSV": read_delimited,
     "TSV": read_delimited,
     "Excel": read_workbook,
@@ -64,8 +64,6 @@ class Reader:
                 f"--source names {len(sources)} files, but --target names {len(targets)}. "
                 "Give one target file for each source file, in the same order."
             )
-        if columns:
-            raise InputError("--columns is for a table given as --data, not for aligned files.")
         self._corpora = [[_side(a), _side(b)] for a, b in zip(sources, targets, strict=True)]
 
     def __iter__(self) -> Iterator[Pair]:
@@ -126,8 +124,12 @@ def read_lines(path: AnyPath, encoding: str | None = None) -> Iterator[str]:
 
 
 def _read(files: list[File], request: Request) -> Iterator[Pair]:
+    kind = "aligned text"
     if len(files) == 1:
         kind = structured_format(files[0].name) or _format_of_text(files[0])
+    if request.columns and kind in ("aligned text", "TMX", "XLIFF", "PO"):
+        request.note(f"{files[0]} is {kind}, so --columns does not apply to it.")
+    if len(files) == 1:
         return _READERS.get(kind, read_delimited)(files[0], request)
     source, target = files
     if source.member and source.path == target.path:
@@ -137,12 +139,12 @@ def _read(files: list[File], request: Request) -> Iterator[Pair]:
     return read_aligned(source, target, request)
 
 
-def _format_of_text(file: File) -> str | None:
+def _format_of_text(file: File) -> str:
     """For names such as .txt and .xml, which do not tell."""
     start = next(text_blocks(file)).lstrip()[:1000]
     if start.startswith("<"):
-        return "TMX" if "<tmx" in start else "XLIFF" if "<xliff" in start else None
-    return "JSON" if start.startswith(('{"', '[{"')) else None
+        return "TMX" if "<tmx" in start else "XLIFF" if "<xliff" in start else "TSV"
+    return "JSON" if start.startswith(('{"', '[{"')) else "TSV"
 
 
 def _two_columns(columns: Columns | None) -> tuple[str, ...] | None:

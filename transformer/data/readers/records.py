@@ -30,7 +30,7 @@ def read_json(file: File, request: Request) -> Iterator[Pair]:
         is_lines = ".jsonl" in file.name.lower() and first.strip() != "{" and head[:1] != "["
     if is_lines or not head:
         return _read_records(file, _json_lines(file), request, "line")
-    return _read_records(file, _json_document(file), request, "record")
+    return _read_records(file, _json_document(file, request), request, "record")
 
 
 def _json_lines(file: File) -> Iterator[Record]:
@@ -45,11 +45,11 @@ def _json_lines(file: File) -> Iterator[Record]:
                 ) from None
 
 
-def _json_document(file: File) -> Iterator[Record]:
+def _json_document(file: File, request: Request) -> Iterator[Record]:
     """The items of the array of records, which may sit under a key such as "data"."""
     import ijson
 
-    def encoded() -> Any:
+    def encoded() -> Iterator[bytes]:
         unbroken = 0
         for text in text_blocks(file):
             # The parser holds a string whole, so an endless one is stopped before it gets there.
@@ -64,6 +64,8 @@ def _json_document(file: File) -> Iterator[Record]:
         start = islice(ijson.parse(ijson.from_iter(encoded()), multiple_values=True), SAMPLE_SIZE)
         nested = (path for path, event, _ in start if event in ("start_map", "start_array"))
         prefix = next((path for path in nested if path.split(".")[-1] == "item"), "")
+        if "." in prefix:
+            request.note(f"{file}: only the array under {prefix.removesuffix('.item')!r} was read.")
         items = ijson.items(ijson.from_iter(encoded()), prefix, multiple_values=True)
         for number, item in enumerate(items, 1):
             yield number, item
@@ -110,8 +112,10 @@ def _read_records(
         rows = ((number, [_cell(value) for value in record]) for number, record in checked())
         return read_table(file, rows, request, unit=unit)
     names: dict[str, str] = {}
-    for _, record in islice(checked(), len(sample)):
-        for key in _flatten(record):
+    # The order of the keys sets the direction, so it comes from a record that lacks none.
+    flattened = (_flatten(record) for _, record in islice(checked(), len(sample)))
+    for flat in sorted(flattened, key=len, reverse=True):
+        for key in flat:
             names.setdefault(fold(key), key)
         if len(names) > SAMPLE_SIZE:
             raise InputError(f"{file} has over {SAMPLE_SIZE} keys. Write a record for each pair.")
@@ -141,8 +145,4 @@ def _flatten(record: dict[str, Any]) -> dict[str, str]:
 
 
 def _cell(value: Any) -> str:
-    if isinstance(value, str):
-        return value
-    if isinstance(value, bytes):
-        return ""
-    return "" if value is None or isinstance(value, list | dict) else str(value)
+    return "" if value is None or isinstance(value, (bytes, list, dict)) else str(value)

@@ -39,16 +39,18 @@ class Request:
 
         A side that no flag picks is the first one left: the caller refuses an open choice.
         """
+        if not any(languages):
+            return 0, 1
+        unknown = [i for i, code in enumerate(languages) if not code]
         picked: list[int | None] = []
         for flag, wanted in (("source", self.source_lang), ("target", self.target_lang)):
-            matches = [i for i in matching(wanted, languages) if i not in picked]
-            unknown = None in languages and len(languages) == 2
-            if wanted and not matches and not unknown:
+            matches = [i for i in matching(wanted, languages) + unknown if i not in picked]
+            if wanted and not matches:
                 raise InputError(
                     f"{where} has {', '.join(filter(None, languages))}, but the {flag} language "
                     f"is {wanted}. Set --source-lang and --target-lang to languages that it has."
                 )
-            picked.append(matches[0] if matches else None)
+            picked.append(matches[0] if wanted else None)
         left = (i for i in range(len(languages)) if i not in picked)
         source, target = (next(left) if i is None else i for i in picked)
         self.found(languages[source], languages[target])

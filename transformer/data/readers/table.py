@@ -35,28 +35,37 @@ def read_table(
     if not sample:
         return
     names = names or header or []
-    widths = sorted(len(cells) for _, cells in sample)
-    # In a text file, a column that fewer than a tenth of the rows reach is an accident.
-    width = (len(names) or widths[len(widths) * 9 // 10]) if separator else widths[-1]
+    width = _width(names, sample, separator)
     source, target = choose_columns(where, names + [""] * (width - len(names)), sample, request)
 
     needed = max(source, target) + 1
-    too_wide = first_too_wide = 0
+    ragged = first_ragged = 0
     for number, cells in chain(sample, rows):
         if len(cells) != width:
-            if separator and filled(cells[width:]):
-                if separator != "\t":
+            if separator and filled(cells if len(cells) == 1 else cells[width:]):
+                if separator != "\t" and len(cells) > width:
                     raise InputError(
                         f"{where}, line {number} has {len(cells)} cells, not {width}. Put "
                         f"double quotes around each sentence that holds a {separator!r}."
                     )
-                too_wide, first_too_wide = too_wide + 1, first_too_wide or number
+                ragged, first_ragged = ragged + 1, first_ragged or number
                 continue
             cells += [""] * (needed - len(cells))
         left, right = cells[source], cells[target]
         if (left.strip() or right.strip()) and cells != header:
             yield one_line(left, where), one_line(right, where)
-    request.left_out(where, too_wide, f"lines with a tab too many (first, line {first_too_wide})")
+    what = f"lines with no separator or one too many (the first is line {first_ragged})"
+    request.left_out(where, ragged, what)
+
+
+def _width(names: list[str], sample: list[Row], separator: str | None) -> int:
+    """The number of columns. In a text file, cells that few rows reach are accidents."""
+    widths = sorted(len(cells) for _, cells in sample)
+    if not separator:
+        return max(widths[-1], len(names))
+    if not names:
+        return max(2, widths[len(widths) * 9 // 10])
+    return max(len(names), widths[(len(widths) - 1) // 2] if separator == "\t" else 0)
 
 
 def _split_header(

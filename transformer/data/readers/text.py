@@ -48,12 +48,21 @@ def text_blocks(file: File) -> Iterator[str]:
 
 def lines(file: File) -> Iterator[str]:
     """The lines without their ends. Only a line feed ends one, so that pairs never slip."""
-    return chain.from_iterable(_lines_by_block(file))
+    return chain.from_iterable(_lines_by_block(file, text_blocks(file)))
 
 
-def _lines_by_block(file: File) -> Iterator[list[str]]:
+def table_lines(file: File) -> Iterator[str]:
+    """The same, but Excel's Macintosh formats, which have no line feeds, are read too."""
+    blocks = text_blocks(file)
+    start = next(text_blocks(file))
+    if "\r" in start and "\n" not in start:
+        blocks = (text.replace("\r", "\n") for text in blocks)
+    return chain.from_iterable(_lines_by_block(file, blocks))
+
+
+def _lines_by_block(file: File, blocks: Iterator[str]) -> Iterator[list[str]]:
     count, rest = 0, ""
-    for text in text_blocks(file):
+    for text in blocks:
         text = rest + text
         *complete, rest = text.split("\n")
         if not count and not complete and rest.count("\r") > 2:

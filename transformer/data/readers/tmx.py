@@ -25,8 +25,8 @@ def read_tmx(file: File, request: Request) -> Iterator[Pair]:
         places = matching(wanted, codes)
         if "-" in (language_tag(wanted) or "") and any(same_variant(wanted, c) for c in seen):
             # Who asks for pt-BR from a file that has it does not want pt-PT as well.
-            places = [i for i in places if codes[i] == base_language(wanted)] or [
-                i for i in places if same_variant(codes[i], wanted)
+            places = [
+                i for i in places if codes[i] in (language_tag(wanted), base_language(wanted))
             ]
         places = [i for i in places if not same_variant(codes[i], other)]
         if len({codes[i] for i in places}) > 1:

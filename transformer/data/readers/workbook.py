@@ -44,7 +44,9 @@ def _choose_sheet(file: File, sheets: list[Any], wanted: str | None) -> Any:
             if sheet.sheet_state == "visible"
             and any(len(filled(cells)) > 1 for _, cells in sample_rows(_rows(file, sheet)))
         ]
-        problem = "has several sheets of pairs" if chosen else "shows no sheet with two columns"
+        if not chosen:
+            raise InputError(f"{file} shows no sheet with two columns, a source and a target.")
+        problem = "has several sheets of pairs"
     if len(chosen) != 1:
         titles = ", ".join(repr(sheet.title) for sheet in chosen or sheets)
         raise InputError(f"{file} {problem}. Choose one with --sheet: {titles}.")
