@@ -3,7 +3,6 @@
 import importlib
 import os
 import re
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -90,6 +89,10 @@ class File:
                 raise InputError(f"{self} holds no corpus. Unpack it and name the file to read.")
             self.check_unpacked(sum(info.file_size for info in members))
             files = [replace(self, member=info.filename) for info in members]
+        elif self.compressor and MAX_EXPANSION * self.path.stat().st_size < ALWAYS_UNPACKED:
+            # Unpacking is far quicker than parsing, so a small runaway file is refused up front.
+            for _ in self.blocks():
+                pass
         suffix = plain_name(files[0].name).suffix.lower()
         if len(files) == 1 and suffix in _UNREADABLE:
             raise InputError(f"{files[0]}: {suffix} files are not read. {_UNREADABLE[suffix]}.")
@@ -138,6 +141,8 @@ class File:
     @contextmanager
     def on_disk(self) -> Iterator[Path]:
         """A path to the unpacked file, for libraries that cannot read a stream."""
+        import tempfile
+
         if not (self.member or self.compressor):
             yield self.path
             return

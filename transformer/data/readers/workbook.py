@@ -3,7 +3,6 @@
 import datetime
 import re
 import warnings
-import zipfile
 from collections.abc import Iterator
 from contextlib import closing
 from typing import Any
@@ -16,6 +15,8 @@ from transformer.errors import InputError
 
 
 def read_workbook(file: File, request: Request) -> Iterator[Pair]:
+    import zipfile
+
     import openpyxl
 
     with file.on_disk() as path:
