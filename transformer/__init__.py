@@ -1,3 +1,56 @@
 """Train your own translator, or any text-to-text model, with TensorFlow and Keras 3."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from transformer.errors import InputError
+
+if TYPE_CHECKING:
+    from transformer.data.readers import read_pairs
+    from transformer.devices import get_strategy
+    from transformer.model import Transformer
+    from transformer.pipeline import train
+    from transformer.training.callbacks import Callback
+    from transformer.training.gradient_check import check_gradients
+    from transformer.training.trainer import Trainer
+    from transformer.translation.translator import Hypothesis, Translator
+
 __version__ = "0.1.0"
+__all__ = [
+    "Callback",
+    "Hypothesis",
+    "InputError",
+    "Trainer",
+    "Transformer",
+    "Translator",
+    "check_gradients",
+    "get_strategy",
+    "read_pairs",
+    "train",
+]
+
+# Each name is imported when it is first used, for TensorFlow takes seconds to load.
+_MODULES = {
+    "Callback": "training.callbacks",
+    "Hypothesis": "translation.translator",
+    "Trainer": "training.trainer",
+    "Transformer": "model",
+    "Translator": "translation.translator",
+    "check_gradients": "training.gradient_check",
+    "get_strategy": "devices",
+    "read_pairs": "data.readers",
+    "train": "pipeline",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'transformer' has no attribute {name!r}")
+    if name in ("Trainer", "Transformer", "check_gradients"):
+        # Once TensorFlow is imported, it is too late to tell it about a TPU.
+        importlib.import_module("transformer.devices").prepare_tpu()
+    return getattr(importlib.import_module(f"transformer.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

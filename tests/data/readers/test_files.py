@@ -9,6 +9,7 @@ import zipfile
 import pytest
 
 from transformer.data.readers import Reader, files, read_lines, read_pairs, structured_format
+from transformer.data.readers.text import lines
 from transformer.errors import InputError
 
 TSV = "red door\trote Tür\nold tree\talter Baum\n"
@@ -113,9 +114,9 @@ def test_an_unknown_encoding_is_refused(write):
 
 
 def test_a_line_may_reach_the_limit_but_not_pass_it(write):
-    assert len(next(read_lines(write("a.txt", "x" * 1_000_000 + "\n")))) == 1_000_000
+    assert len(next(lines_of(write("a.txt", "x" * 1_000_000 + "\n")))) == 1_000_000
     with pytest.raises(InputError, match=r"line 2.*1,000,000"):
-        list(read_lines(write("b.txt", "a\n" + "x" * 1_000_001 + "\n")))
+        list(lines_of(write("b.txt", "a\n" + "x" * 1_000_001 + "\n")))
 
 
 def test_a_file_that_unpacks_past_the_limit_is_refused(tmp_path, write, monkeypatch):
@@ -124,7 +125,7 @@ def test_a_file_that_unpacks_past_the_limit_is_refused(tmp_path, write, monkeypa
     with pytest.raises(InputError, match="unpacks to more than 1 MiB"):
         read_pairs(zipped(tmp_path / "c.zip", {"c.tsv": text}))
     with pytest.raises(InputError, match="unpacks to more than 1 MiB"):
-        list(read_lines(write("c.gz", gzip.compress(text.encode()))))
+        list(lines_of(write("c.gz", gzip.compress(text.encode()))))
 
 
 @pytest.mark.parametrize(
@@ -151,5 +152,12 @@ def test_the_name_gives_the_format(name, kind):
 
 
 def test_read_lines_keeps_blank_lines_and_drops_marks_and_ends(write):
-    assert list(read_lines(write("a.txt", "\ufeffone\r\n\r\ntwo"))) == ["one", "", "two"]
-    assert list(read_lines(write("b.txt", ""))) == []
+    assert list(read_lines(write("a.txt", "\ufeffone\r\n\r\ntwo"), None, 9)) == [
+        ["one", ""],
+        ["two"],
+    ]
+    assert list(read_lines(write("b.txt", ""), None, 9)) == []
+
+
+def lines_of(path):
+    return lines(files.File(path))

@@ -3,6 +3,7 @@
 import importlib
 import os
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -153,6 +154,18 @@ class File:
             yield path
 
 
+class _StandardInput(File):
+    def blocks(self) -> Iterator[bytes]:
+        """Whatever has arrived, without waiting for a block to fill."""
+        while block := sys.stdin.buffer.read1(BLOCK_BYTES):  # type: ignore[union-attr]
+            yield block
+
+
+def standard_input(encoding: str | None) -> File:
+    _check_encoding(encoding)
+    return _StandardInput(Path("standard input"), encoding)
+
+
 def existing_file(path: AnyPath, encoding: str | None) -> File:
     file = File(Path(path).expanduser(), encoding)
     with file.reading():
@@ -160,10 +173,14 @@ def existing_file(path: AnyPath, encoding: str | None) -> File:
             raise InputError(f"{file} does not exist. Check the path.")
         if file.path.is_dir():
             raise InputError(f"{file} is a folder. Name the file or files in it to read.")
+    _check_encoding(encoding)
+    return file
+
+
+def _check_encoding(encoding: str | None) -> None:
     try:
         "".encode(encoding or "utf-8")
     except (LookupError, UnicodeError):
         raise InputError(
             f"--encoding {encoding} is not known. Usual ones are utf-8, utf-16 and cp1252."
         ) from None
-    return file

@@ -6,11 +6,17 @@ from dataclasses import replace
 
 from transformer.data.readers.aligned import name_language, read_aligned
 from transformer.data.readers.delimited import read_delimited
-from transformer.data.readers.files import AnyPath, File, existing_file, structured_format
+from transformer.data.readers.files import (
+    AnyPath,
+    File,
+    existing_file,
+    standard_input,
+    structured_format,
+)
 from transformer.data.readers.localization import read_po, read_xliff
 from transformer.data.readers.records import read_json, read_parquet
 from transformer.data.readers.request import Pair, Request
-from transformer.data.readers.text import lines, text_blocks
+from transformer.data.readers.text import arriving_lines, text_blocks
 from transformer.data.readers.tmx import read_tmx
 from transformer.data.readers.workbook import read_workbook
 from transformer.errors import InputError
@@ -118,9 +124,14 @@ def read_pairs(
     )
 
 
-def read_lines(path: AnyPath, encoding: str | None = None) -> Iterator[str]:
-    """Stream the lines of a text file, which may be compressed, without their ends."""
-    return lines(_only_file(existing_file(path, encoding)))
+def read_lines(path: AnyPath | None, encoding: str | None, longest: int) -> Iterator[list[str]]:
+    """The lines of a text file, or of standard input, in groups as they arrive.
+
+    A line of more than `longest` characters comes cut, though still longer than that.
+    """
+    if path is None:
+        return arriving_lines(standard_input(encoding), longest)
+    return arriving_lines(_only_file(existing_file(path, encoding)), longest)
 
 
 def _read(files: list[File], request: Request) -> Iterator[Pair]:

@@ -51,6 +51,18 @@ def lines(file: File) -> Iterator[str]:
     return chain.from_iterable(_lines_by_block(file, text_blocks(file)))
 
 
+def arriving_lines(file: File, longest: int) -> Iterator[list[str]]:
+    """The lines that each block completes. Of a very long one, only the start is held."""
+    rest = ""
+    for text in text_blocks(file):
+        *complete, rest = (rest + text).split("\n")
+        rest = rest[: longest + 2]
+        if complete:
+            yield [line.removesuffix("\r") for line in complete]
+    if rest:
+        yield [rest.removesuffix("\r")]
+
+
 def table_lines(file: File) -> Iterator[str]:
     """The same, but Excel's Macintosh formats, which have no line feeds, are read too."""
     blocks = text_blocks(file)

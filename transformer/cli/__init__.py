@@ -1,0 +1,65 @@
+"""The command line: the only code that parses flags or exits."""
+
+import importlib
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from transformer import __version__, console
+from transformer.errors import InputError
+
+COMMANDS = {
+    "train": "train a translator on a file of sentence pairs",
+    "translate": "translate sentences, a file or standard input",
+    "evaluate": "score a model with BLEU and chrF",
+    "export": "write a model to share or to serve",
+}
+
+
+def main(command: str | None = None) -> NoReturn:
+    """Run `command`, or the one that the first argument names, and exit."""
+    arguments = sys.argv[1:] if command is None else [command, *sys.argv[1:]]
+    warnings.showwarning = _show_warning
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
+    sys.exit(run(arguments))
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Returns the exit status."""
+    try:
+        status = _dispatch(*arguments or ["--help"])
+        sys.stdout.flush()
+    except InputError as error:
+        console.say(f"Error: {error}")
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # the reader has seen enough; keep Python's last flush from complaining
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except OSError as error:  # a full disk or a missing permission is no fault in the program
+        console.say(f"Error: {error}.")
+        return 2
+    return status
+
+
+def _dispatch(command: str, *arguments: str) -> int:
+    if command in COMMANDS:
+        return importlib.import_module(f"transformer.cli.{command}").run(arguments)
+    if command == "--version":
+        print(f"transformer {__version__}")
+    elif command in ("--help", "-h"):
+        listed = "".join(f"  {name:11}{purpose}\n" for name, purpose in COMMANDS.items())
+        print(f"usage: transformer COMMAND [flags]\n\n{listed}\nEach command has its own --help.")
+    else:
+        raise InputError(
+            f"There is no command {command!r}. The commands are {', '.join(COMMANDS)}."
+        )
+    return 0
+
+
+def _show_warning(message: Warning | str, *details: Any, **more: Any) -> None:
+    console.say(f"Warning: {message}")

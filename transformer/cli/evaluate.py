@@ -1,0 +1,96 @@
+"""`transformer evaluate`."""
+
+import dataclasses
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from transformer.cli.flags import parse
+from transformer.cli.train import with_data
+from transformer.config import EvaluateOptions
+from transformer.console import count, say
+from transformer.data.corpus import Corpus
+from transformer.data.sources import SPLIT_NAMES, Pair, Sources
+from transformer.errors import InputError
+from transformer.plan import data_key
+from transformer.run_folder import RunFolder, StoredModel
+from transformer.translation.translator import Translator
+
+ABOUT = """Score a model on pairs; with no data named, on its run's validation data.
+
+examples:
+  transformer evaluate --source test.en --target test.de
+  transformer evaluate test.tsv --checkpoint-folder runs/new --against runs/old"""
+_NAMES = {"bleu": "BLEU", "chrf": "chrF"}
+
+
+def run(arguments: Sequence[str]) -> int:
+    options = EvaluateOptions.of(
+        with_data(*parse(EvaluateOptions, arguments, "[FILE] [flags]", ABOUT))
+    )
+    folders = filter(None, [options.checkpoint_folder, options.against])
+    models = [RunFolder(folder).read_model() for folder in folders]
+    pairs, language = _pairs(options, models[0])
+    from transformer.translation.evaluation import evaluate
+
+    report = evaluate(
+        [Translator(model, options.engine) for model in models], pairs, options, language
+    )
+    print(json.dumps(report) if options.json else _in_words(report, options))
+    return 0
+
+
+def _pairs(options: EvaluateOptions, model: StoredModel) -> tuple[list[Pair], str | None]:
+    """The pairs to score, in the model's direction unless flags say otherwise, and their target."""
+    config = model.config
+    if not (options.data or options.source or options.target or options.dataset):
+        cache = model.folder.data_cache(data_key(config)) if "settings" in config else None
+        if not cache or not (corpus := Corpus.load(cache, model.tokenizer, ["valid"])):
+            raise InputError(
+                "Name the pairs to score: --data, --source and --target, or --dataset."
+            )
+        say("No data was named, so this is the run's own validation data.")
+        return corpus.pairs("valid"), config["target_lang"]
+    if not (options.source_lang or options.target_lang):
+        options = dataclasses.replace(
+            options, source_lang=config["source_lang"], target_lang=config["target_lang"]
+        )
+    sources = Sources(options)
+    split = next(split for split in ("test", "valid", "train") if split in sources)
+    if options.dataset:
+        say(f"Scoring the {SPLIT_NAMES[split]} of {options.dataset}.")
+    pairs = list(sources.read(split))
+    for note in sources.notes:
+        say(note)
+    whole = [pair for pair in pairs if all(pair)]
+    if not whole:
+        raise InputError("Every pair has an empty side, so there is nothing to score.")
+    if len(whole) < len(pairs):
+        say(f"Left out {count(len(pairs) - len(whole), 'pair')} with an empty side.")
+    return whole, sources.languages[1]
+
+
+def _in_words(report: dict[str, Any], options: EvaluateOptions) -> str:
+    lines = [
+        "{} {:.2f} (95% interval {:.1f} to {:.1f})  {}".format(
+            name, report[key], *report[f"{key}_interval"], report[f"{key}_signature"]
+        )
+        for key, name in _NAMES.items()
+    ]
+    lines.append(
+        f"Exact match {report['exact_match']:.1%} of {count(report['sentences'], 'sentence')}, "
+        f"beam {report['beam']}, {report['sentences_per_second']:,.0f} sentences a second"
+    )
+    for key, name in _NAMES.items() if (other := report.get("against")) else []:
+        better = options.checkpoint_folder if report[key] > other[key] else options.against
+        verdict = (
+            f"yes, {better} is better" if other[f"{key}_significant"] else "no, it may be chance"
+        )
+        lines.append(
+            f"{options.against} has {name} {other[key]:.2f}. Is the difference real? "
+            f"{verdict[0].upper()}{verdict[1:]} (p = {other[f'{key}_p_value']:.3f})."
+        )
+    for row in report["worst"]:
+        lines.append(f"\nAmong the worst, at chrF {row['chrf']:.0f}:")
+        lines += [f"  {key:13}{row[key]}" for key in ("source", "translation", "reference")]
+    return "\n".join(lines)

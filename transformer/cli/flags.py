@@ -1,0 +1,107 @@
+"""Flags, made from the options that `config.py` declares."""
+
+import argparse
+import difflib
+import re
+import shlex
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from absl import flags
+from absl.flags import argparse_flags
+
+from transformer import __version__
+from transformer.config import GROUPS
+from transformer.errors import InputError
+from transformer.options import Options, flag
+
+_FIRST = "data", "source", "target", "dataset", "epochs", "max_minutes", "checkpoint_folder", "size"
+
+
+class _Parser(argparse_flags.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See --help.")
+
+
+def parse(
+    kind: type[Options], arguments: Sequence[str], usage: str, about: str
+) -> tuple[dict[str, Any], list[str]]:
+    """The options that were given, still as text, and the arguments that are no flags."""
+    parser = _Parser(
+        usage=f"%(prog)s {usage}",
+        description=about,
+        epilog="--flagfile FILE reads more flags from a file, one to a line.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        inherited_absl_flags=None,
+        allow_abbrev=False,  # or a new flag could change what an old command means
+        argument_default=argparse.SUPPRESS,
+    )
+    parser.add_argument("--version", action="version", version=f"transformer {__version__}")
+    groups = {name: parser.add_argument_group(name) for name in GROUPS}
+    for name in dict.fromkeys([*(n for n in _FIRST if n in kind.declared()), *kind.declared()]):
+        _add(groups[kind.declared()[name][1].group], kind, name)
+
+    split = arguments.index("--") if "--" in arguments else len(arguments)
+    given, rest = parser.parse_known_args(_expanded(arguments[:split], kind))
+    for word in rest:
+        if re.fullmatch(r"--?[A-Za-z][\w-]*(=.*)?", word):
+            name = word.split("=")[0]
+            close = difflib.get_close_matches(name, [flag(n) for n in kind.declared()], 1)
+            hint = f"Did you mean {close[0]}?" if close else "See --help."
+            raise InputError(f"There is no flag {name}. {hint}")
+    return vars(given), [*rest, *arguments[split + 1 :]]
+
+
+def _add(group: Any, kind: type[Options], name: str) -> None:
+    value_type, declaration = kind.declared()[name]
+    default, text = getattr(kind, name), declaration.help.replace("%", "%%")
+    settings: dict[str, Any] = {"dest": name, "default": argparse.SUPPRESS}
+
+    def add(shown: str | None, *spellings: str, **more: Any) -> None:
+        first, *others = dict.fromkeys(spellings)
+        group.add_argument(first, help=shown or argparse.SUPPRESS, **settings, **more)
+        if others:
+            group.add_argument(*others, help=argparse.SUPPRESS, **settings, **more)
+
+    if value_type is bool:
+        add(None if default else text, flag(name), f"--{name}", action="store_true")
+        negations = flag(f"no_{name}"), f"--no_{name}", f"--no{name}"
+        add(f"do not {text}" if default else None, *negations, action="store_false")
+        return
+    if default not in (None, ()):
+        text += f" (default: {default[0] if isinstance(default, tuple) else default})"
+    metavar = (
+        declaration.metavar or "|".join(declaration.choices) or ("N" if value_type is int else "X")
+    )
+    several = {"nargs": "+", "action": "extend"} if value_type is Any else {}
+    add(text, flag(name), f"--{name}", metavar=metavar, **several)
+
+
+def _expanded(arguments: Sequence[str], kind: type[Options]) -> list[str]:
+    """With each --flagfile replaced by its lines, and absl's `--flag=false` spelled our way."""
+    try:
+        words = flags.FlagValues().read_flags_from_files(list(arguments), force_gnu=True)
+    except (flags.Error, UnicodeError) as error:
+        raise InputError(f"--flagfile cannot be read: {error}") from None
+    expanded = []
+    for word in words:
+        match = re.fullmatch(r"--([\w-]+)(=|\s+)(.*)", word.removeprefix("\ufeff"))
+        declared = match and kind.declared().get(match[1].replace("-", "_"))
+        if not match or not declared:
+            expanded.append(word.removeprefix("\ufeff"))
+        elif declared[0] is bool and match[3].lower() in ("true", "false", "1", "0"):
+            expanded.append(
+                f"--{'' if match[3].lower() in ('true', '1') else 'no'}{match[1].replace('-', '_')}"
+            )
+        elif match[2] == "=":
+            expanded.append(match[0])
+        else:  # a flag file's line, typed as in a shell
+            expanded += [f"--{match[1]}", *_shell_words(match[3])]
+    return expanded
+
+
+def _shell_words(text: str) -> list[str]:
+    try:
+        return shlex.split(text, comments=True)
+    except ValueError as error:
+        raise InputError(f"--flagfile cannot be read: {error} in {text!r}.") from None

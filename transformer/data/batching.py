@@ -1,0 +1,134 @@
+"""Batches by token count, with little padding, as a pure function of (seed, epoch, index)."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from transformer.tokenizer import END, START
+
+Batch = tuple[np.ndarray, np.ndarray]  # source and target ids, each [batch, length], filled with 0
+RUN = 4  # with fixed shapes, this many batches of one shape follow each other, for one call to take
+
+
+@dataclass(frozen=True)
+class Sentences:
+    """Many sentences' ids, end to end. The array may be a file, mapped into memory."""
+
+    ids: np.ndarray
+    lengths: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+
+class Batches:
+    """Pairs of like length together: a source ends in the end id; a target also starts with one.
+
+    With `fixed_shapes`, every batch has one of a few shapes, filled up with rows that hold no label.
+    """
+
+    def __init__(
+        self,
+        sources: Sentences,
+        targets: Sentences,
+        batch_tokens: int,
+        seed: int,
+        fixed_shapes: bool = False,
+    ) -> None:
+        self._sides, self._seed, self._fixed = (sources, targets), seed, fixed_shapes
+        self._starts = [np.cumsum(s.lengths, dtype=np.int64) - s.lengths for s in self._sides]
+        source, target = (side.lengths.astype(np.int64) + 1 for side in self._sides)
+        if fixed_shapes:
+            rungs = np.array([ladder(n) for n in range(max(source.max(), target.max()) + 1)])
+            self._keys = rungs[np.maximum(source, target)]
+        else:
+            # Sources get longer within one target length and shorter within the next, so a batch
+            # that spans two has like sources too.
+            self._keys = (target << 16) + np.where(target % 2, source, -source)
+        order = np.argsort(self._keys, kind="stable")
+        if fixed_shapes:
+            self._cuts = _equal_cuts(self._keys[order], target[order], batch_tokens)
+        else:
+            self._cuts = _token_cuts(source[order], target[order], batch_tokens)
+
+    def __len__(self) -> int:
+        return len(self._cuts)
+
+    def __iter__(self) -> Iterator[Batch]:
+        return self.epoch(0)
+
+    def epoch(self, number: int, start: int = 0) -> Iterator[Batch]:
+        """The batches of an epoch from the `start`th on, without building those before it."""
+        random = np.random.RandomState([self._seed, number])  # NumPy keeps this stream as it is
+        shuffled = random.permutation(len(self._keys))
+        order = shuffled[np.argsort(self._keys[shuffled], kind="stable")]
+        run = RUN if self._fixed else 1
+        turns = random.permutation(-(-len(self) // run))[np.arange(len(self)) // run]
+        for index in np.argsort(turns, kind="stable")[start:]:
+            first, last, rows = self._cuts[index]
+            batch = self._rows(0, order[first:last], []), self._rows(1, order[first:last], [START])
+            yield fill(batch, rows, int(self._keys[order[first]])) if self._fixed else batch
+
+    def _rows(self, side: int, chosen: np.ndarray, prefix: list[int]) -> np.ndarray:
+        sentences, skip = self._sides[side], len(prefix)
+        lengths = sentences.lengths[chosen].astype(np.int64)
+        rows = np.zeros((len(chosen), skip + lengths.max() + 1), np.int32)
+        row, column = np.nonzero(np.arange(lengths.max()) < lengths[:, None])
+        rows[:, :skip] = prefix
+        rows[row, skip + column] = sentences.ids[self._starts[side][chosen][row] + column]
+        rows[np.arange(len(chosen)), skip + lengths] = END
+        return rows
+
+
+def ladder(length: int) -> int:
+    """The first of 16, 24, 32, 48, 64, 96, ... that holds `length`."""
+    power = max(1 << (length - 1).bit_length(), 16)
+    return power * 3 // 4 if 16 < power * 3 // 4 >= length else power
+
+
+def pad(rows: Sequence[Sequence[int]]) -> np.ndarray:
+    """Lists of ids as one array, filled with 0."""
+    array = np.zeros((len(rows), max(map(len, rows))), np.int32)
+    for i, row in enumerate(rows):
+        array[i, : len(row)] = row
+    return array
+
+
+def fill(batch: Batch, rows: int, length: int | None = None) -> Batch:
+    """Grow `batch` to `rows`, and to `length` sources and labels, without changing its loss.
+
+    A new row repeats the first, less its labels: a row of mere padding could break a user's model.
+    """
+    source, target = batch
+    if more := rows - len(source):
+        unlabelled = target[:1] * (np.arange(target.shape[1]) == 0)
+        source = np.concatenate([source, source[:1].repeat(more, 0)])
+        target = np.concatenate([target, unlabelled.repeat(more, 0)])
+    if length is not None:
+        source = np.pad(source, [(0, 0), (0, length - source.shape[1])])
+        target = np.pad(target, [(0, 0), (0, length + 1 - target.shape[1])])
+    return source, target
+
+
+def _token_cuts(source: np.ndarray, target: np.ndarray, tokens: int) -> list[tuple[int, int, int]]:
+    """Cut sorted pairs into (first, last, rows) with about `tokens` padded target tokens each."""
+    cuts, first = [], 0
+    while first < len(target):
+        window = slice(first, first + tokens // target[first])
+        # Sources count an eighth, so that only very long ones shrink a batch.
+        width = np.maximum.accumulate(np.maximum(target[window], source[window] / 8))
+        rows = max(int(np.sum(width * np.arange(1, len(width) + 1) <= tokens)), 1)
+        cuts.append((first, first + rows, rows))
+        first += rows
+    return cuts
+
+
+def _equal_cuts(rungs: np.ndarray, target: np.ndarray, tokens: int) -> list[tuple[int, int, int]]:
+    """The same, with one number of rows for each length."""
+    cuts = []
+    for rung, first, count in zip(*np.unique(rungs, True, False, True), strict=True):
+        end = first + count
+        rows = int(max(min(tokens / max(target[first:end].mean(), rung / 8), count), 1))
+        cuts += [(start, min(start + rows, end), rows) for start in range(first, end, rows)]
+    return cuts

@@ -1,0 +1,142 @@
+"""Which pairs to keep. Text waits on the disk, and each pair is a few numbers in memory."""
+
+import contextlib
+import hashlib
+import itertools
+import tempfile
+from array import array
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from transformer.config import TrainOptions
+
+Pair = tuple[str, str]
+HELD_OUT_SHARE, MOST_HELD_OUT = 0.05, 2000
+_LONGEST_PIECE = 15  # characters, so a longer text than `max_length` of these need not be tokenised
+_SLACK = 12  # bytes added to both sides, so that short pairs are never "unequal"
+
+# Each reason for dropping a pair, with the flag that governs it.
+EMPTY = "with an empty side (--keep-empty)"
+TOO_LONG = "too long (--max-length)"
+UNEQUAL = "of wildly unequal length (--max-length-ratio)"
+DUPLICATE = "repeated (--keep-duplicates)"
+OVERLAP = "with a source that is in the validation or test data (--keep-overlap)"
+
+
+class Spool:
+    """A split's pairs, read once into a nameless temporary file, and which of them are kept."""
+
+    def __init__(self, pairs: Iterable[Pair], max_length: int, stack: contextlib.ExitStack) -> None:
+        self._file = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        hashes, sizes, too_long = bytearray(), array("I"), bytearray()
+        longest, blake = max_length * _LONGEST_PIECE, hashlib.blake2b
+        for source, target in pairs:
+            left, right = source.encode(), target.encode()
+            hashes += blake(left, digest_size=8).digest() + blake(right, digest_size=8).digest()
+            sizes.extend((len(left), len(right)))
+            too_long.append(len(source) > longest or len(target) > longest)
+            self._file.write(b"%b\t%b\n" % (left, right))
+        self.hashes = np.frombuffer(hashes, "<u8").reshape(-1, 2)
+        self.sizes = np.array(sizes, np.uint32).reshape(-1, 2)  # in bytes of UTF-8
+        self.too_long = np.frombuffer(too_long, bool)
+        self.kept = np.ones(len(self.sizes), bool)
+        self.dropped: dict[str, int] = {}
+
+    def drop(self, reason: str, unwanted: np.ndarray) -> None:
+        self.count(reason, int((unwanted & self.kept).sum()))
+        self.kept &= ~unwanted
+
+    def count(self, reason: str, number: int) -> None:
+        if number:
+            self.dropped[reason] = self.dropped.get(reason, 0) + number
+
+    def pairs(self, chosen: np.ndarray) -> Iterator[Pair]:
+        self._file.seek(0)
+        for line in itertools.compress(self._file, chosen.tobytes()):
+            source, target = line[:-1].decode().split("\t")
+            yield source, target
+
+
+def clean(train: Spool, others: Iterable[Spool], options: TrainOptions) -> None:
+    """Filter the training pairs. Validation and test data lose only what cannot be scored."""
+    others = list(others)
+    for spool in [train, *others]:
+        empty = spool.sizes == 0
+        spool.drop(EMPTY, empty.all(1) if options.keep_empty else empty.any(1))
+        spool.drop(TOO_LONG, spool.too_long)
+    if options.max_length_ratio:
+        train.drop(UNEQUAL, _unequal(train.sizes, options.max_length_ratio))
+    if not options.keep_duplicates:
+        repeated = np.ones(len(train.kept), bool)
+        repeated[np.unique(train.hashes[:, 0] * np.uint64(3) + train.hashes[:, 1], True)[1]] = False
+        train.drop(DUPLICATE, repeated)
+    for spool in [] if options.keep_overlap else others:
+        train.drop(OVERLAP, np.isin(train.hashes[:, 0], spool.hashes[spool.kept, 0]))
+
+
+def hold_out(train: Spool, seed: int) -> np.ndarray:
+    """Move pairs from training to validation, by whole sources. Returns which; none if too few."""
+    held = np.zeros(len(train.kept), bool)
+    sources, counts = np.unique(train.hashes[train.kept, 0], return_counts=True)
+    wanted = min(round(counts.sum() * HELD_OUT_SHARE), MOST_HELD_OUT)
+    if len(sources) >= 20:
+        order = np.random.RandomState(seed).permutation(len(sources))
+        order = order[counts[order] <= wanted]
+        chosen = sources[order[np.cumsum(counts[order]) <= wanted]]
+        held = train.kept & np.isin(train.hashes[:, 0], chosen)
+        train.kept &= ~held
+    return held
+
+
+def suspicions(spool: Spool) -> list[str]:
+    """Signs that the two sides are not each other's translations."""
+    found = []
+    identical = np.mean(spool.hashes[:, 0] == spool.hashes[:, 1])
+    if identical > 0.5:
+        found.append(
+            f"The two sides are identical in {identical:.0%} of the pairs. "
+            "Check that they are not the same file or column."
+        )
+    if slip := _slip(spool.sizes):
+        found.append(
+            f"The two sides look out of step from about pair {slip[0] + 1:,} on: their lengths "
+            f"agree better when shifted by {abs(slip[1])}. Look for a missing or extra line."
+        )
+    elif len(spool.sizes) >= 100 and _correlation(*np.log1p(spool.sizes[-100_000:].T)) < 0.15:
+        found.append(
+            "The lengths of the two sides are unrelated. If these are translations, the sides are "
+            "out of step."
+        )
+    return found
+
+
+def _unequal(sizes: np.ndarray, limit: float) -> np.ndarray:
+    """Lengths are bytes, against the corpus's usual ratio: fair to any script, and any task."""
+    both = (sizes > 0).all(1)
+    usual = float(np.median(sizes[both, 1] / sizes[both, 0])) if both.any() else 1.0
+    source, target = sizes[:, 0] * min(usual, 1) + _SLACK, sizes[:, 1] / max(usual, 1) + _SLACK
+    return both & ((source > limit * target) | (target > limit * source))
+
+
+def _slip(sizes: np.ndarray, window: int = 100, reach: int = 5) -> tuple[int, int] | None:
+    """The first place where lengths match those of a neighbouring line, and how far that is."""
+    window = min(window, len(sizes) - 2 * reach)
+    if window < 20:
+        return None
+    last = len(sizes) - window - reach
+    for start in np.linspace(reach, last, min(2 * len(sizes) // window, 500)).astype(int):
+        source, target = np.log1p(sizes[start - reach : start + window + reach].T)
+        fits = {
+            shift: _correlation(source[reach:-reach], target[reach + shift :][:window])
+            for shift in range(-reach, reach + 1)
+        }
+        shift = max(fits, key=lambda s: fits[s])
+        if fits[shift] > max(0.7, fits[0] + 0.4):
+            return int(start) - reach, shift
+    return None
+
+
+def _correlation(a: np.ndarray, b: np.ndarray) -> float:
+    """1 where a side never varies, for then its lengths are no evidence of a fault."""
+    return float(np.corrcoef(a, b)[0, 1]) if np.ptp(a) and np.ptp(b) else 1.0

@@ -1,0 +1,126 @@
+"""From the data options to streams of pairs: files, a TensorFlow dataset, a list, or the starter."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from transformer.config import DataOptions
+from transformer.data.readers import Reader
+from transformer.errors import InputError
+from transformer.options import flag
+from transformer.tokenizer import normalize
+
+Pair = tuple[str, str]
+STARTER = Path(__file__).with_name("starter.tsv")
+PREFIXES = {"train": "", "valid": "valid_", "test": "test_"}  # of each split's options
+SPLIT_NAMES = {"train": "training data", "valid": "validation data", "test": "test data"}
+
+
+class Sources:
+    """Each split's pairs, normalised. A split that the options do not name is absent."""
+
+    def __init__(self, options: DataOptions) -> None:
+        self._options = options
+        self._languages = options.source_lang, options.target_lang
+        self._splits: dict[str, Iterable[Pair]] = {}
+        self.fingerprints: dict[str, str] = {}  # of each split that has been read to its end
+        if options.dataset:
+            self._open_dataset(options.dataset)
+        for split in PREFIXES:
+            self._open(split)  # now, so that a missing file is found before a long read
+        self.starter = "train" not in self._splits
+        if self.starter:
+            if options.source_lang or options.target_lang or options.columns or self._splits:
+                raise InputError("Name the training data too: --data, or --source and --target.")
+            self._languages = "en", "de"
+            self._splits["train"] = Reader(STARTER)
+
+    def __contains__(self, split: str) -> bool:
+        return split in self._splits
+
+    @property
+    def languages(self) -> tuple[str | None, str | None]:
+        """As given or, once the training data has been read, as it names them."""
+        train = self._splits["train"]
+        found = (
+            (train.source_lang, train.target_lang) if isinstance(train, Reader) else (None, None)
+        )
+        return self._languages[0] or found[0], self._languages[1] or found[1]
+
+    @property
+    def notes(self) -> list[str]:
+        return [n for s in self._splits.values() if isinstance(s, Reader) for n in s.notes]
+
+    def read(self, split: str) -> Iterator[Pair]:
+        if split != "train":
+            self._open(split)  # again, to take the direction that the training data has settled
+        digest = hashlib.sha256()
+        for source, target in self._splits[split]:
+            source, target = normalize(source), normalize(target)
+            digest.update(f"{source}\t{target}\n".encode())
+            yield source, target
+        self.fingerprints[split] = digest.hexdigest()
+
+    def fingerprint(self, split: str) -> str:
+        """The same for the same pairs, whatever their file's name or format."""
+        if split not in self.fingerprints:
+            for _ in self.read(split):
+                pass
+        return self.fingerprints[split]
+
+    def _open_dataset(self, name: str) -> None:
+        from transformer.data.tfds import load_splits
+        from transformer.devices import import_tensorflow
+
+        options = self._options
+        if options.data is not None or options.source or options.target:
+            raise InputError("Give --dataset or files, not both.")
+        import_tensorflow()  # quietly, before TFDS does
+        splits = load_splits(name, source_lang=options.source_lang, target_lang=options.target_lang)
+        self._languages = splits.source_lang, splits.target_lang
+        self._splits = {s: pairs for s in PREFIXES if (pairs := getattr(splits, s)) is not None}
+
+    def _open(self, split: str) -> None:
+        options, names = self._options, file_options(split)
+        data, source, target = (getattr(options, name, None) for name in names)
+        if bool(source) != bool(target):
+            raise InputError(f"{flag(names[1])} and {flag(names[2])} go together: give both.")
+        if data is not None and source:
+            raise InputError(
+                f"Give {flag(names[0])} or {flag(names[1])} with its target, not both."
+            )
+        if data is not None and not are_paths(data):
+            self._splits[split] = _checked_pairs(data, names[0])
+        elif data is not None or source:
+            languages = self.languages if "train" in self._splits else self._languages
+            self._splits[split] = Reader(
+                source or data,
+                target,
+                source_lang=languages[0],
+                target_lang=languages[1],
+                columns=options.columns,
+                encoding=options.encoding,
+                sheet=options.sheet,
+            )
+
+
+def file_options(split: str) -> list[str]:
+    return [PREFIXES[split] + name for name in ("data", "source", "target")]
+
+
+def are_paths(value: Any) -> bool:
+    items = value if isinstance(value, list | tuple) and value else [value]
+    return all(isinstance(item, str | os.PathLike) for item in items)
+
+
+def _checked_pairs(data: Any, name: str) -> list[Pair]:
+    if not isinstance(data, list) or not data:
+        raise InputError(
+            f"{name} must be a path, or a list of (source, target) pairs that is not empty."
+        )
+    for number, pair in enumerate(data, 1):
+        if not isinstance(pair, tuple | list) or [isinstance(s, str) for s in pair] != [True, True]:
+            raise InputError(f"Item {number} of {name} is not a pair of strings: {pair!r:.200}")
+    return data

@@ -1,0 +1,107 @@
+"""The settings that follow from the corpus, the budget and the device."""
+
+import dataclasses
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from transformer.architecture import Architecture
+from transformer.config import SIZES, TrainOptions
+
+LEARNING_RATES = {
+    "muon": 0.005,
+    "adam": 0.003,
+    "adamw": 0.003,
+    "sgd": 0.1,
+    "adadelta": 1.0,
+    "adagrad": 0.05,
+    "rmsprop": 0.001,
+}
+WEIGHT_DECAYS = {"muon": 0.1, "adamw": 0.01}
+# Rough speeds, to guess how many epochs a time budget holds.
+CPU_FLOPS_PER_CORE = 45e9
+ACCELERATOR_FLOPS = 4e12
+
+
+@dataclass(frozen=True)
+class Hardware:
+    accelerators: int  # 0 on a CPU
+    cores: int
+
+
+def choose_vocab_size(pairs: int, characters: int, hardware: Hardware) -> int:
+    """Small corpora cannot teach many pieces, and on a CPU each piece costs time."""
+    most = 32000 if hardware.accelerators else 8000 if pairs < 500_000 else 16000
+    return int(min(max(round(4 * math.sqrt(characters), -3), 1000), most))
+
+
+def choose(options: TrainOptions, pairs: int, tokens: int, hardware: Hardware) -> TrainOptions:
+    """Fill in what the user left open. `tokens` is the target tokens of one epoch."""
+    size = options.size or _size(pairs, hardware)
+    layers, d_model, heads, d_ff = SIZES[size]
+    options = _fill(
+        options, size=size, num_layers=layers, d_model=d_model, num_heads=heads, d_ff=d_ff
+    )
+    most = 8192 * hardware.accelerators or 2048
+    options = _fill(
+        options,
+        num_decoder_layers=options.num_layers,
+        batch_tokens=min(max(2 ** round(math.log2(tokens / 128)), 256), most),
+    )
+    assert options.batch_tokens
+    steps_per_epoch = math.ceil(tokens / options.batch_tokens)
+    return _fill(
+        options,
+        dropout=_dropout(_epochs(options, steps_per_epoch, tokens, hardware), tokens),
+        learning_rate=learning_rate(options.optimizer, options.d_model, bool(options.init_from)),
+        weight_decay=WEIGHT_DECAYS.get(options.optimizer, 0.0),
+        schedule="linear",
+        monitor="chrf",
+        # These two keep validation near a twentieth of the time.
+        valid_sample=min(max(pairs // 60, 100), 1000),
+        valid_every_steps=500 if steps_per_epoch > 1000 else None,
+    )
+
+
+def learning_rate(optimizer: str, d_model: int | None, fine_tuning: bool) -> float:
+    """Wider models need smaller steps, and a trained model gentler ones."""
+    narrowness = min((128 / (d_model or 128)) ** 0.5, 1)
+    return round(LEARNING_RATES[optimizer] * narrowness * (0.2 if fine_tuning else 1), 6)
+
+
+def architecture(options: TrainOptions, vocab_size: int) -> Architecture:
+    names = "num_layers", "num_decoder_layers", "d_model", "num_heads", "d_ff", "norm"
+    return Architecture(vocab_size, None, *(getattr(options, name) for name in names))
+
+
+def _size(pairs: int, hardware: Hardware) -> str:
+    if hardware.accelerators:
+        return "tiny" if pairs < 50_000 else "small" if pairs < 1_000_000 else "base"
+    return "small" if pairs >= 300_000 and hardware.cores >= 8 else "tiny"
+
+
+def _epochs(options: TrainOptions, steps_per_epoch: int, tokens: int, hardware: Hardware) -> float:
+    """About how often the model will see each pair; infinite without a budget."""
+    shape = architecture(options, options.vocab_size or 8000)
+    layers = shape.num_layers + shape.num_decoder_layers
+    weights = shape.d_model * (
+        shape.source_vocab_size + layers * (6 * shape.d_model + 2 * shape.d_ff)
+    )
+    flops = ACCELERATOR_FLOPS * hardware.accelerators or CPU_FLOPS_PER_CORE * hardware.cores
+    return min(
+        options.epochs or math.inf,
+        (options.max_steps or math.inf) / steps_per_epoch,
+        (options.max_minutes or math.inf) * 60 * flops / (6 * weights * tokens),
+    )
+
+
+def _dropout(epochs: float, tokens: int) -> float:
+    """Dropout slows learning, and pays only once the model could learn its data by heart."""
+    if epochs <= 10 or tokens > 20_000_000:
+        return 0.1
+    return 0.3 if 30 < epochs < math.inf and tokens < 2_000_000 else 0.2
+
+
+def _fill(options: TrainOptions, **values: Any) -> TrainOptions:
+    missing = {name: value for name, value in values.items() if getattr(options, name) is None}
+    return dataclasses.replace(options, **missing)

@@ -1,0 +1,242 @@
+"""Finding the device to train on. TensorFlow is imported only when a function here needs it."""
+
+import contextlib
+import importlib.util
+import json
+import os
+import re
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from transformer import console
+from transformer.errors import InputError
+
+if TYPE_CHECKING:
+    import tensorflow as tf
+
+MAX_STREAMS = 8
+_strategies: dict[str, "tf.distribute.Strategy"] = {}
+
+
+def get_strategy(device: str = "auto", *, quiet: bool = False) -> "tf.distribute.Strategy":
+    """Return the strategy for "auto", "cpu", "gpu", "gpu:N" or "tpu", and say what it found.
+
+    Build the model and the optimizer inside its `scope()`. Call this before other TensorFlow
+    work: threads, TPUs and clusters can be set up only until TensorFlow starts.
+    """
+    device = check_device(device)
+    if device not in _strategies:  # a cluster or a TPU may be set up only once
+        _strategies[device] = _make_strategy(device)
+    if not quiet:
+        console.say(f"Device: {describe(_strategies[device])}.")
+    return _strategies[device]
+
+
+def check_device(device: str) -> str:
+    if not re.fullmatch(r"auto|cpu|gpu|gpu:\d+|tpu", device.lower()):
+        raise InputError(f"device (--device) must be auto, cpu, gpu, gpu:N or tpu, not {device!r}.")
+    return device.lower()
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def streams() -> int:
+    """Parts of a batch that a CPU computes side by side. Small operations use one core each."""
+    return min(cores(), MAX_STREAMS)
+
+
+def kind(strategy: "tf.distribute.Strategy") -> str:
+    """Where `strategy` computes: "CPU", "GPU" or "TPU"."""
+    tf = import_tensorflow()
+    if isinstance(strategy, tf.distribute.TPUStrategy):
+        return "TPU"
+    if type(strategy).__name__ == "_DefaultDistributionStrategy":
+        return "GPU" if tf.config.get_visible_devices("GPU") else "CPU"
+    return tf.DeviceSpec.from_string(strategy.extended.worker_devices[0]).device_type
+
+
+def describe(strategy: "tf.distribute.Strategy") -> str:
+    name, replicas = kind(strategy), strategy.num_replicas_in_sync
+    if name == "CPU":
+        detail = console.count(cores(), "core")
+    else:
+        detail = _gpu_details().get("device_name", "an accelerator")
+    workers = f", on {workers_of(strategy)} machines" if workers_of(strategy) > 1 else ""
+    return f"{f'{replicas} x ' if replicas > 1 else ''}{name} ({detail}){workers}"
+
+
+def unused_accelerators(strategy: "tf.distribute.Strategy") -> str | None:
+    """Advice for when the machine has more than `strategy` uses."""
+    gpus = len(import_tensorflow().config.get_visible_devices("GPU"))
+    if kind(strategy) == "CPU" and _has_tpu():
+        idle = "a TPU"
+    elif gpus > (strategy.num_replicas_in_sync if kind(strategy) != "CPU" else 0):
+        idle = "a GPU"
+    else:
+        return None
+    return (
+        f"This machine has {idle} that training does not use. To use it, build the model and the "
+        "optimizer inside `with transformer.get_strategy().scope():`."
+    )
+
+
+def default_precision(strategy: "tf.distribute.Strategy") -> str:
+    if kind(strategy) != "GPU":
+        return "bfloat16" if kind(strategy) == "TPU" else "float32"
+    # NVIDIA's tensor cores came with compute capability 7, and took up bfloat16 with 8.
+    major = (_gpu_details().get("compute_capability") or (0,))[0]
+    return "bfloat16" if major >= 8 else "float16" if major == 7 else "float32"
+
+
+def workers_of(strategy: "tf.distribute.Strategy") -> int:
+    return strategy.num_replicas_in_sync // len(_local_devices(strategy))
+
+
+def is_chief(strategy: "tf.distribute.Strategy") -> bool:
+    return workers_of(strategy) == 1 or strategy.extended.should_checkpoint
+
+
+def agreement(strategy: "tf.distribute.Strategy") -> Callable[..., list[float]]:
+    """A function that gives every machine each machine's numbers summed, once all have called it.
+
+    Machines must take the same steps, though their clocks and signals differ.
+    """
+    if workers_of(strategy) == 1:
+        return lambda *numbers: [float(number) for number in numbers]
+    tf = import_tensorflow()
+
+    @tf.function(input_signature=[tf.TensorSpec([None], tf.float64)], autograph=False)
+    def total(numbers: Any) -> Any:
+        return strategy.reduce("SUM", strategy.run(tf.identity, (numbers,)), axis=None)
+
+    local = len(_local_devices(strategy))
+    return lambda *numbers: (total([float(n) for n in numbers]).numpy() / local).tolist()
+
+
+def import_tensorflow() -> Any:
+    """Import it without the lines that it writes to standard error as it loads."""
+    if "tensorflow" not in sys.modules:
+        os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+        prepare_tpu()
+        with _without_native_stderr():
+            import tensorflow
+
+            tensorflow.config.list_physical_devices()
+    return sys.modules["tensorflow"]
+
+
+def prepare_tpu() -> None:
+    """On a TPU machine, set what TensorFlow reads, as it is imported, to find the TPU."""
+    if _has_tpu() and "tensorflow" not in sys.modules:
+        import libtpu
+
+        os.environ.setdefault("PJRT_DEVICE", "TPU")
+        os.environ.setdefault("NEXT_PLUGGABLE_DEVICE_USE_C_API", "true")
+        os.environ.setdefault("TF_PLUGGABLE_DEVICE_LIBRARY_PATH", libtpu.get_library_path())
+
+
+def _make_strategy(device: str) -> "tf.distribute.Strategy":
+    if device == "tpu" or (device == "auto" and _has_tpu()):
+        return _tpu_strategy()
+    tf = import_tensorflow()
+    gpus = tf.config.get_visible_devices("GPU")
+    number = int(device[4:]) if ":" in device else None
+    if device.startswith("gpu") and (number or 0) >= len(gpus):
+        raise InputError(
+            f"--device {device} is not there: TensorFlow sees {console.count(len(gpus), 'GPU')}. "
+            "In Colab, change the runtime type. Elsewhere, check `nvidia-smi` and "
+            "`pip install 'tensorflow[and-cuda]'`. Or train with --device cpu."
+        )
+    if device == "cpu" or not gpus:
+        with contextlib.suppress(RuntimeError):  # TensorFlow has started: slower, no less right
+            tf.config.set_visible_devices([], "GPU")
+            tf.config.threading.set_intra_op_parallelism_threads(cores() // streams())
+            tf.config.threading.set_inter_op_parallelism_threads(streams())
+    if _cluster_size() > 1:
+        return _cluster_strategy(None if number is None else gpus[number])
+    if not gpus:
+        return tf.distribute.get_strategy()
+    if device == "cpu" or number is not None or len(gpus) == 1:
+        return tf.distribute.OneDeviceStrategy(
+            "/cpu:0" if device == "cpu" else f"/gpu:{number or 0}"
+        )
+    return tf.distribute.MirroredStrategy()
+
+
+def _cluster_strategy(only_gpu: Any) -> "tf.distribute.Strategy":
+    tf = import_tensorflow()
+    try:
+        if only_gpu:
+            tf.config.set_visible_devices(only_gpu, "GPU")
+        return tf.distribute.MultiWorkerMirroredStrategy()
+    except (RuntimeError, ValueError) as error:
+        raise InputError(
+            f"Cannot join the cluster in TF_CONFIG: {error} Check TF_CONFIG, and call "
+            "get_strategy before any other TensorFlow work."
+        ) from error
+
+
+def _tpu_strategy() -> "tf.distribute.Strategy":
+    if not _has_tpu():
+        raise InputError(
+            "--device tpu is not there: libtpu is not installed. In Colab, change the runtime type "
+            "to TPU, install transformer-nmt and then tensorflow-tpu. Or train with --device cpu."
+        )
+    if "tensorflow" in sys.modules and "TF_PLUGGABLE_DEVICE_LIBRARY_PATH" not in os.environ:
+        raise InputError(
+            "TensorFlow was imported before the TPU was set up. Restart the runtime, and call "
+            "transformer.get_strategy('tpu') before you import tensorflow or keras."
+        )
+    tf = import_tensorflow()
+    try:
+        resolver = tf.distribute.cluster_resolver.TPUClusterResolver(tpu="local")
+        tf.config.experimental_connect_to_cluster(resolver)
+        tf.tpu.experimental.initialize_tpu_system(resolver)
+        return tf.distribute.TPUStrategy(resolver)
+    except (tf.errors.OpError, RuntimeError, ValueError) as error:
+        raise InputError(
+            f"The TPU did not start: {error}\nInstall tensorflow-tpu after transformer-nmt and "
+            "restart the runtime. Or train with --device cpu."
+        ) from error
+
+
+def _has_tpu() -> bool:
+    return importlib.util.find_spec("libtpu") is not None
+
+
+def _cluster_size() -> int:
+    try:
+        cluster = json.loads(os.environ.get("TF_CONFIG") or "{}").get("cluster", {})
+    except ValueError as error:
+        raise InputError(f"TF_CONFIG is not valid JSON: {error}.") from None
+    return len(cluster.get("chief", [])) + len(cluster.get("worker", []))
+
+
+def _local_devices(strategy: "tf.distribute.Strategy") -> tuple[str, ...]:
+    return strategy.extended.worker_devices if strategy.num_replicas_in_sync > 1 else ("",)
+
+
+def _gpu_details() -> dict[str, Any]:
+    config = import_tensorflow().config
+    gpus = config.get_visible_devices("GPU")
+    return config.experimental.get_device_details(gpus[0]) if gpus else {}
+
+
+@contextlib.contextmanager
+def _without_native_stderr() -> Iterator[None]:
+    """Some of TensorFlow's lines are written by C++ before it reads its own log level."""
+    if os.environ["TF_CPP_MIN_LOG_LEVEL"] != "3" or console.in_notebook():
+        yield
+        return
+    original = os.dup(2)
+    with tempfile.TemporaryFile() as sink:
+        os.dup2(sink.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(original, 2)
+            os.close(original)

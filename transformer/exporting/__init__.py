@@ -1,0 +1,1 @@
+"""Writing a trained model in a form to share or to serve."""

@@ -1,0 +1,35 @@
+"""A SavedModel with the search inside, which needs only TensorFlow and SentencePiece to run."""
+
+from pathlib import Path
+
+import tensorflow as tf
+
+from transformer.config import DEFAULT_BEAM, DEFAULT_LENGTH_PENALTY
+from transformer.decoding import Decoder
+from transformer.run_folder import StoredModel
+from transformer.tokenizer import END
+
+
+def write_saved_model(stored: StoredModel, folder: Path) -> None:
+    decoder = Decoder(stored)
+    source = tf.TensorSpec([None, None], tf.int32, "source")
+
+    def translate(source: tf.Tensor, beam: tf.Tensor = DEFAULT_BEAM) -> dict[str, tf.Tensor]:
+        """From SentencePiece's ids, filled with 0, to each row's best translation in that form."""
+        lengths = tf.math.count_nonzero(source, 1, dtype=tf.int32)
+        ended = tf.pad(source, [[0, 0], [0, 1]])
+        ended += tf.one_hot(lengths, tf.shape(ended)[1], END, 0)
+        ids, log_probs, scores = (
+            x[:, 0] for x in decoder.beam(ended, beam, DEFAULT_LENGTH_PENALTY)
+        )
+        ids = ids[:, : tf.reduce_max(tf.math.count_nonzero(ids, 1, dtype=tf.int32))]
+        return {"ids": ids, "log_prob": log_probs, "score": scores}
+
+    module = tf.Module()
+    module.weights = [weight.value for weight in decoder.model.weights]
+    module.translate = tf.function(
+        translate, [source, tf.TensorSpec([], tf.int32, "beam")], autograph=False
+    )
+    serve = tf.function(lambda source: module.translate(source), [source], autograph=False)
+    options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+    tf.saved_model.save(module, str(folder), serve, options)

@@ -1,0 +1,29 @@
+"""Ids to vectors, with sinusoidal positions, and vectors back to logits."""
+
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from transformer.architecture import position_waves
+from transformer.layers.basic import Layer, read, widen
+
+
+@keras.saving.register_keras_serializable("transformer")
+class Embedding(Layer):
+    def __init__(self, vocab_size: int, d_model: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.d_model = d_model
+        initializer = keras.initializers.RandomNormal(stddev=d_model**-0.5)
+        self.table = self.weight("table", (vocab_size, d_model), initializer)
+
+    def call(self, ids: tf.Tensor, start: tf.Tensor | int = 0) -> tf.Tensor:
+        """`[batch, length]` ids, the first at position `start`, to `[tokens, d_model]`."""
+        x = tf.gather(self.table.value, ids) * self.d_model**0.5
+        positions = tf.cast(start + tf.range(tf.shape(ids)[1]), x.dtype)
+        rates, phases = (np.asarray(a, self.variable_dtype) for a in position_waves(self.d_model))
+        return tf.reshape(x + tf.sin(positions[:, None] * rates + phases), [-1, self.d_model])
+
+    def logits(self, x: tf.Tensor) -> tf.Tensor:
+        return widen(tf.matmul(x, read(self.table, x.dtype), transpose_b=True))

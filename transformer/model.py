@@ -1,0 +1,241 @@
+"""The Transformer: encode a source, then decode a whole target or one cached step."""
+
+import contextlib
+import random
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from transformer.architecture import Architecture
+from transformer.errors import InputError
+from transformer.layers.attention import KeyValues
+from transformer.layers.basic import LayerNorm, dropout
+from transformer.layers.decoder import DecoderLayer
+from transformer.layers.embedding import Embedding
+from transformer.layers.encoder import EncoderLayer
+from transformer.layers.generate_mask import generate_mask, padding_mask
+from transformer.search.loop import Cache
+
+
+@keras.saving.register_keras_serializable("transformer")
+class Transformer(keras.Model):
+    """An encoder-decoder Transformer over ids, where 0 is padding.
+
+    With one vocabulary size, both sides and the output share one embedding; with two, the target
+    side and the output do. `num_decoder_layers` defaults to `num_layers`. `norm` is "pre" or
+    "post". `seed` fixes the initial weights.
+    """
+
+    def __init__(
+        self,
+        source_vocab_size: int,
+        target_vocab_size: int | None = None,
+        *,
+        num_layers: int = 4,
+        num_decoder_layers: int | None = None,
+        d_model: int = 128,
+        num_heads: int = 4,
+        d_ff: int = 256,
+        dropout: float = 0.1,
+        norm: str = "pre",
+        seed: int | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**{**kwargs, "autocast": False})
+        if not 0 <= dropout < 1:
+            raise InputError(f"dropout must be at least 0 and below 1, not {dropout}.")
+        depths = num_layers, num_layers if num_decoder_layers is None else num_decoder_layers
+        self.architecture = Architecture(
+            source_vocab_size, target_vocab_size, *depths, d_model, num_heads, d_ff, norm
+        )
+        self.dropout = dropout
+
+        def make(kind: type, name: str, *sizes: Any) -> Any:
+            return kind(*sizes, name=name, dtype=self.variable_dtype)
+
+        block = d_model, num_heads, d_ff, dropout, norm
+        with _initial_weights_from(seed):
+            if target_vocab_size is None:
+                self.embeddings = [make(Embedding, "embeddings.shared", source_vocab_size, d_model)]
+            else:
+                self.embeddings = [
+                    make(Embedding, "embeddings.source", source_vocab_size, d_model),
+                    make(Embedding, "embeddings.target", target_vocab_size, d_model),
+                ]
+            self.encoder = [make(EncoderLayer, f"encoder.{i}", *block) for i in range(depths[0])]
+            self.decoder = [make(DecoderLayer, f"decoder.{i}", *block) for i in range(depths[1])]
+        # A post-norm stack already ends in a norm.
+        self.encoder_norm = make(LayerNorm, "encoder.norm", d_model) if norm == "pre" else _same
+        self.decoder_norm = make(LayerNorm, "decoder.norm", d_model) if norm == "pre" else _same
+        self.built = True
+
+    def __call__(self, inp: Any, tar_inp: Any, *args: Any, **kwargs: Any) -> tf.Tensor:
+        # Keras allows only tensors by position, and `training` is none.
+        names = "training encoder_padding_mask decoder_look_ahead_mask decoder_padding_mask"
+        by_name = dict(zip(names.split()[: len(args)], args, strict=True))
+        inp, tar_inp = (tf.constant(x) if isinstance(x, list) else x for x in (inp, tar_inp))
+        return super().__call__(inp, tar_inp, **by_name, **kwargs)
+
+    def call(
+        self,
+        inp: tf.Tensor,
+        tar_inp: tf.Tensor,
+        training: bool | None = False,
+        encoder_padding_mask: tf.Tensor | None = None,
+        decoder_look_ahead_mask: tf.Tensor | None = None,
+        decoder_padding_mask: tf.Tensor | None = None,
+        seed: tf.Tensor | None = None,
+    ) -> tf.Tensor:
+        """Return logits `[batch, target, vocabulary]`. `seed`, two int64s, fixes the dropout."""
+        if not training:
+            seed = None
+        elif seed is None:
+            seed = tf.random.uniform([2], maxval=2**30, dtype=tf.int64)
+        given = encoder_padding_mask, decoder_look_ahead_mask, decoder_padding_mask
+        masks = [
+            own if mask is None else tf.cast(mask, own.dtype) + tf.zeros_like(own)
+            for mask, own in zip(given, generate_mask(inp, tar_inp), strict=True)
+        ]
+        logits = self.embeddings[-1].logits(self.states(inp, tar_inp, masks, seed))
+        return tf.reshape(logits, [tf.shape(tar_inp)[0], tf.shape(tar_inp)[1], logits.shape[-1]])
+
+    def states(
+        self, source: tf.Tensor, target: tf.Tensor, masks: Any, seed: tf.Tensor | None = None
+    ) -> tf.Tensor:
+        """The decoder's output before it is projected to the vocabulary, `[tokens, d_model]`."""
+        source_mask, target_mask, memory_mask = masks
+        memory = self.encode(source, source_mask, seed)
+        x = dropout(self._embed(-1, target), self.dropout, seed, 1)
+        for i, layer in enumerate(self.decoder):
+            x = layer(x, memory, target_mask, memory_mask, seed=_for_layer(seed, 2 * i + 2))
+        return self.decoder_norm(x)
+
+    def encode(
+        self, source: tf.Tensor, mask: tf.Tensor, seed: tf.Tensor | None = None
+    ) -> tf.Tensor:
+        x = dropout(self._embed(0, source), self.dropout, seed, 0)
+        for i, layer in enumerate(self.encoder):
+            x = layer(x, mask, seed=_for_layer(seed, 2 * i + 1))
+        return self.encoder_norm(x)
+
+    def start(self, source: tf.Tensor, capacity: int = 0) -> Cache:
+        """Encode `source` and return the cache for the first `step`.
+
+        The cache grows step by step. For XLA, which needs fixed shapes, give it a `capacity`.
+        """
+        batch, shape = tf.shape(source)[0], self.architecture
+        mask = padding_mask(source)
+        memory = self.encode(source, mask)
+        memories = [layer.cross_attention.project(memory, batch) for layer in self.decoder]
+        depth = shape.d_model // shape.num_heads
+        empty = tf.zeros([batch, shape.num_heads, capacity, depth], memory.dtype)
+        pasts = [KeyValues(empty, empty) for _ in self.decoder]
+        return Cache((mask, memories), (tf.ones([batch, 1, 1, capacity]), pasts))
+
+    def step(
+        self, ids: tf.Tensor, position: tf.Tensor, cache: Cache, fixed: bool = False
+    ) -> tuple[tf.Tensor, Cache]:
+        """Feed one id per hypothesis. Return logits `[hypotheses, vocabulary]` and the new cache.
+
+        `fixed` says that the cache was started with a capacity.
+        """
+        (source_mask, memories), (target_mask, pasts) = cache
+        write = partial(_write, position=position if fixed else None)
+        target_mask = write(target_mask, padding_mask(ids[:, None]), axis=3)
+        remembered: list[KeyValues] = []
+
+        def remember(new: KeyValues) -> KeyValues:
+            remembered.append(KeyValues(*map(write, pasts[len(remembered)], new)))
+            return remembered[-1]
+
+        x = self._embed(-1, ids[:, None], position)
+        for layer, memory in zip(self.decoder, memories, strict=True):
+            x = layer.step(x, remember, memory, target_mask, source_mask)
+        logits = self.embeddings[-1].logits(self.decoder_norm(x))
+        return logits, Cache(cache.source, (target_mask, remembered))
+
+    def alignment(self, source: tf.Tensor, target: tf.Tensor) -> tf.Tensor:
+        """Cross-attention, averaged over layers and heads: `[batch, target, source]`."""
+        source_mask, target_mask, _ = generate_mask(source, target)
+        context = self.encode(source, source_mask), target_mask, source_mask
+        x, weights = self._embed(-1, target), []
+        for layer in self.decoder:
+            weights.append(layer.alignment(x, *context))
+            x = layer(x, *context)
+        return tf.reduce_mean(weights, [0, 2])
+
+    def get_config(self) -> dict[str, Any]:
+        keras_settings = {"name": self.name, "dtype": self.dtype_policy.name}
+        return {**vars(self.architecture), "dropout": self.dropout, **keras_settings}
+
+    def _embed(self, side: int, ids: tf.Tensor, start: tf.Tensor | int = 0) -> tf.Tensor:
+        return tf.cast(self.embeddings[side](ids, start=start), self.compute_dtype)
+
+
+def is_ours(model: keras.Model) -> bool:
+    """Whether `states` and `step` compute what calling `model` does. A subclass's `call` may not."""
+    return isinstance(model, Transformer) and type(model).call is Transformer.call
+
+
+def named_weights(model: keras.Model) -> dict[str, keras.Variable]:
+    """The weights under the names that files use.
+
+    Keras numbers its own names anew for each instance, so other models' weights go by position.
+    """
+    if not is_ours(model):
+        return {f"{i}.{weight.name}": weight for i, weight in enumerate(model.weights)}
+    return dict(sorted((".".join(w.path.split("/")[-2:]), w) for w in model.weights))
+
+
+def assign_weights(model: keras.Model, arrays: Mapping[str, np.ndarray], origin: object) -> None:
+    weights = named_weights(model)
+    check_shapes(weights, {name: array.shape for name, array in arrays.items()}, origin)
+    for name, weight in weights.items():
+        weight.assign(arrays[name])
+
+
+def check_shapes(variables: Mapping[str, Any], stored: Mapping[str, Any], origin: object) -> None:
+    """Refuse to load from `origin` unless every variable, on either side, has its match."""
+    for name in sorted({*variables, *stored}):
+        here = list(variables[name].shape) if name in variables else "missing"
+        there = list(stored[name]) if name in stored else "missing"
+        if here != there:
+            raise InputError(
+                f"{origin} does not match this model: {name} is {there} there and {here} here. "
+                "Build the model as it was, or use another folder."
+            )
+
+
+def _write(old: tf.Tensor, new: tf.Tensor, position: tf.Tensor | None, axis: int = 2) -> tf.Tensor:
+    """Append `new` along `axis` or, in a cache of fixed size, put it at `position`."""
+    if position is None:
+        return tf.concat([old, new], axis)
+    here = tf.range(tf.shape(old)[axis]) == position
+    return tf.where(here[:, None] if axis == 2 else here, new, old)
+
+
+def _for_layer(seed: tf.Tensor | None, layer: int) -> tf.Tensor | None:
+    """A layer's own seed, with room for four dropout sites."""
+    return None if seed is None else seed + tf.constant([0, 4 * layer], tf.int64)
+
+
+def _same(x: tf.Tensor) -> tf.Tensor:
+    return x
+
+
+@contextlib.contextmanager
+def _initial_weights_from(seed: int | None) -> Iterator[None]:
+    """Keras's initializers take their seeds from `random`: borrow it, and give it back as it was."""
+    if seed is None:
+        yield
+        return
+    before = random.getstate()
+    random.seed(seed)
+    try:
+        yield
+    finally:
+        random.setstate(before)

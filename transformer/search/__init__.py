@@ -1,0 +1,1 @@
+"""Searches for the best output. Each sees the model only as a step function and a cache."""

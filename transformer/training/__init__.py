@@ -1,0 +1,1 @@
+"""Training on ids: `Trainer` and the parts that it is made of."""

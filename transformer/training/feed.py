@@ -1,0 +1,104 @@
+"""A caller's data, checked, and read from any position of an epoch."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from transformer.data.batching import Batch, Batches
+from transformer.errors import InputError
+
+Limits = tuple[int | None, int | None]  # the vocabulary size of each side, where it is known
+_SHAPE = "Each element must be a pair (inp, tar) of integer ids, each shaped [batch, length]."
+
+
+class Feed:
+    def __init__(self, data: Any, name: str = "data") -> None:
+        self._data, self._name = data, name
+        self.limits: Limits = None, None
+        try:
+            iterator = iter(data)
+        except TypeError:
+            raise InputError(f"{name} must be a tf.data.Dataset or an iterable. {_SHAPE}") from None
+        self._once = iterator is data
+        first = next(iterator, None)
+        if first is None:
+            spent = " A generator can be read only once." if self._once else ""
+            raise InputError(f"{name} is empty.{spent}")
+        self.first = as_batch(first, self.limits)
+        self._begun: Iterator[Any] | None = itertools.chain([first], iterator)
+        dataset = isinstance(data, tf.data.Dataset)
+        size = (
+            int(data.cardinality()) if dataset else len(data) if hasattr(data, "__len__") else None
+        )
+        self.endless = size == tf.data.INFINITE_CARDINALITY
+        self.length = size if size and size > 0 else None  # batches in an epoch, if known
+
+    def measure(self) -> None:
+        """Count the batches, where that takes a pass and a pass can be had."""
+        if self.length is None and not self._once and not self.endless:
+            self.length = sum(1 for _ in self._data)
+
+    def epoch(self, number: int, start: int = 0) -> Iterator[Batch]:
+        if isinstance(self._data, Batches):
+            yield from self._data.epoch(number, start)
+            return
+        elements, self._begun = self._begun or self._data, None
+        count = 0
+        for count, element in enumerate(elements, 1):
+            if count > start and len((batch := as_batch(element, self.limits))[0]):
+                yield batch
+            elif count > start:  # it holds no row, but must keep its place in the count
+                yield (
+                    self.first[0][:1],
+                    self.first[1][:1] * (np.arange(self.first[1].shape[1]) == 0),
+                )
+        if not count:
+            raise InputError(
+                f"{self._name} was used up after one epoch, as a generator is. Give a list, a "
+                "tf.data.Dataset, or anything else that can be read again."
+            )
+        self.length = count
+
+    def whole(self) -> list[Batch]:
+        if self.endless:
+            raise InputError(f"{self._name} repeats for ever. Leave out its .repeat().")
+        batches = list(self.epoch(0))
+        if not any(target[:, 1:].any() for _, target in batches):
+            raise InputError(f"{self._name} holds only padding.")
+        return batches
+
+
+def as_batch(element: Any, limits: Limits) -> Batch:
+    if not isinstance(element, tuple | list) or len(element) != 2:
+        raise InputError(f"The data holds a {type(element).__name__} that is not a pair. {_SHAPE}")
+    source, target = as_ids(element[0], "inp", limits[0]), as_ids(element[1], "tar", limits[1])
+    if len(source) != len(target):
+        raise InputError(f"A batch has {len(source)} rows of inp but {len(target)} of tar.")
+    if len(target) and target.shape[1] < 2:
+        raise InputError("tar needs at least two ids in a row: its start, and one to predict.")
+    return source, target
+
+
+def as_ids(value: Any, name: str, limit: int | None) -> np.ndarray:
+    try:
+        ids = np.asarray(value.to_tensor() if isinstance(value, tf.RaggedTensor) else value)
+    except ValueError:
+        raise InputError(f"The rows of {name} differ in length. Fill them up with 0.") from None
+    if ids.dtype.kind in "OSU":
+        raise InputError(
+            f"{name} holds strings, and Trainer takes ids. Tokenise them first, or give the text "
+            "to transformer.train(data=...)."
+        )
+    if ids.dtype.kind not in "iu":
+        raise InputError(f"{name} must hold integer ids, not {ids.dtype}.")
+    if ids.ndim != 2 or (len(ids) and not ids.shape[1]):
+        hint = " It is not batched: use dataset.padded_batch(64)." if ids.ndim < 2 else ""
+        raise InputError(f"{name} must be shaped [batch, length], not {list(ids.shape)}.{hint}")
+    if ids.size and (ids.min() < 0 or (limit and ids.max() >= limit)):
+        wrong = ids.min() if ids.min() < 0 else ids.max()
+        size = f" of {limit}" if limit else ""
+        raise InputError(f"{name} holds the id {wrong}, outside the model's vocabulary{size}.")
+    return ids if ids.dtype in (np.int32, np.int64) else ids.astype(np.int64)

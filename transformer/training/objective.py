@@ -1,0 +1,136 @@
+"""The first part of a step: from a micro-batch to a loss, and the sums that are reported."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from transformer.errors import InputError
+from transformer.layers.basic import read, widen
+from transformer.layers.generate_mask import generate_mask
+from transformer.model import Transformer, is_ours
+from transformer.training import losses
+
+Sums = dict[str, tf.Tensor]  # each figure times its tokens, and "tokens" itself
+Measure = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]  # of (labels, prediction)
+# objective(source, target, seed) -> (the sum to minimise, sums). No seed means no dropout.
+Objective = Callable[[tf.Tensor, tf.Tensor, tf.Tensor | None], tuple[tf.Tensor, Sums]]
+_TAKEN = {"loss", "accuracy", "penalty", "tokens", "total", "perplexity", "gradient_norm"}
+
+
+@dataclass(frozen=True)
+class Criteria:
+    """What is minimised and what is measured."""
+
+    loss: Measure = losses.cross_entropy
+    accuracy: Measure = losses.accuracy
+    smoothing: float = 0.0
+    losses: Mapping[str, Measure] = field(default_factory=dict)
+    weights: Mapping[str, float] = field(default_factory=dict)
+    metrics: Mapping[str, Measure] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for name in self.weights.keys() - {"loss", *self.losses}:
+            raise InputError(f"loss_weights names {name!r}, which is neither 'loss' nor in losses.")
+        for name, measure in [*self.losses.items(), *self.metrics.items()]:
+            if name in _TAKEN or (name in self.losses and name in self.metrics):
+                raise InputError(f"The name {name!r} is taken. Try '{name}/mine'.")
+            if isinstance(measure, keras.metrics.Metric) or not callable(measure):
+                raise InputError(
+                    f"{name!r} must be a function of (real, pred), such as "
+                    "keras.metrics.sparse_categorical_accuracy."
+                )
+
+    @property
+    def extras(self) -> list[str]:
+        """The names reported beside loss, accuracy and penalty."""
+        return [*self.losses, *(["total"] if self.losses else []), *self.metrics]
+
+
+def forward(
+    model: keras.Model,
+    source: tf.Tensor,
+    target: tf.Tensor,
+    training: bool,
+    seed: tf.Tensor | None = None,
+) -> dict[str, tf.Tensor]:
+    """Call any model that takes the six arguments. Its main output comes back as "logits"."""
+    if is_ours(model):
+        return {"logits": model(source, target, training=training, seed=seed)}
+    values = training, *generate_mask(source, target)
+    outputs = model(source, target, **dict(zip(argument_names(model), values, strict=True)))
+    if isinstance(outputs, Mapping):
+        return {"logits": next(iter(outputs.values())), **outputs}
+    return {"logits": outputs[0] if isinstance(outputs, tuple | list) else outputs}
+
+
+def argument_names(model: keras.Model) -> list[str]:
+    """What `model` calls the last four of its six arguments: Keras takes those only by name."""
+    parameters = list(inspect.signature(model.call).parameters.values())
+    if len(parameters) < 6 or any(p.kind != p.POSITIONAL_OR_KEYWORD for p in parameters[2:6]):
+        raise InputError(
+            "The model's call must take six arguments, under any names: (inp, tar_inp, training, "
+            "encoder_padding_mask, decoder_look_ahead_mask, decoder_padding_mask)."
+        )
+    return [parameter.name for parameter in parameters[2:6]]
+
+
+def plain_objective(model: keras.Model, criteria: Criteria, training: bool = True) -> Objective:
+    def objective(source: tf.Tensor, target: tf.Tensor, seed: Any) -> tuple[tf.Tensor, Sums]:
+        labels = target[:, 1:]
+        outputs = forward(model, source, target[:, :-1], training, seed)
+        logits = widen(outputs["logits"])
+
+        def mean(measure: Measure, prediction: tf.Tensor) -> tf.Tensor:
+            # A Keras loss would average over the padding too; its `call` does not average.
+            measure = measure.call if isinstance(measure, keras.losses.Loss) else measure
+            value = tf.cast(measure(labels, prediction), logits.dtype)
+            return (
+                losses.token_mean(value, labels) if value.shape.rank == 2 else tf.reduce_mean(value)
+            )
+
+        means = {"loss": mean(criteria.loss, logits), "accuracy": mean(criteria.accuracy, logits)}
+        for name, measure in {**criteria.losses, **criteria.metrics}.items():
+            means[name] = mean(measure, widen(outputs.get(name.split("/")[0], logits)))
+        total = means["loss"]
+        if criteria.smoothing:
+            total += criteria.smoothing * (losses.uniform_cross_entropy(labels, logits) - total)
+        total *= criteria.weights.get("loss", 1.0)
+        total += sum(criteria.weights.get(name, 1.0) * means[name] for name in criteria.losses)
+        if criteria.losses:
+            means["total"] = total
+        means["penalty"] = _penalty(model, logits.dtype)
+        tokens = tf.math.count_nonzero(labels, dtype=logits.dtype)
+        sums = {name: value * tokens for name, value in means.items()}
+        return (total + means["penalty"]) * tokens, {**sums, "tokens": tokens}
+
+    return objective
+
+
+def fused_objective(model: Transformer, smoothing: float) -> Objective:
+    """The plain objective's value for our model and loss, without ever holding all the logits."""
+
+    def objective(source: tf.Tensor, target: tf.Tensor, seed: Any) -> tuple[tf.Tensor, Sums]:
+        inputs, labels = target[:, :-1], tf.reshape(target[:, 1:], [-1])
+        states = model.states(source, inputs, generate_mask(source, inputs), seed)
+        real = tf.where(labels != 0)
+        total, loss, correct = losses.fused_cross_entropy(
+            tf.gather_nd(states, real),
+            read(model.embeddings[-1].table, states.dtype),
+            tf.gather_nd(labels, real),
+            smoothing,
+        )
+        tokens = tf.cast(tf.size(real), states.dtype)
+        penalty = _penalty(model, states.dtype) * tokens
+        sums = {"loss": loss, "accuracy": correct, "penalty": penalty, "tokens": tokens}
+        return total + penalty, sums
+
+    return objective
+
+
+def _penalty(model: keras.Model, dtype: tf.DType) -> tf.Tensor:
+    """Regularizers. Weighted by tokens like the rest, they count once however a batch is split."""
+    return sum((tf.cast(tf.reduce_sum(term), dtype) for term in model.losses), tf.zeros([], dtype))

@@ -1,0 +1,110 @@
+"""Optimizers by name, and which weights they may change."""
+
+import fnmatch
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from transformer import defaults
+from transformer.config import TrainerOptions
+from transformer.errors import InputError
+from transformer.model import is_ours, named_weights
+from transformer.training.muon import Muon
+
+_ADAM = {"beta_2": 0.98, "epsilon": 1e-9}
+_BY_NAME: dict[str, tuple[type, dict[str, Any]]] = {
+    "muon": (Muon, {}),
+    "adam": (keras.optimizers.Adam, _ADAM),
+    "adamw": (keras.optimizers.AdamW, _ADAM),
+    "sgd": (keras.optimizers.SGD, {"momentum": 0.9}),
+    "adadelta": (keras.optimizers.Adadelta, {}),
+    "adagrad": (keras.optimizers.Adagrad, {}),
+    "rmsprop": (keras.optimizers.RMSprop, {}),
+}
+
+
+def make_optimizer(name: str, options: TrainerOptions, d_model: int | None) -> Any:
+    if (name := name.lower()) not in _BY_NAME:
+        raise InputError(f"The optimizer must be one of {', '.join(_BY_NAME)}, not {name!r}.")
+    kind, settings = _BY_NAME[name]
+    rate = options.learning_rate or defaults.learning_rate(name, d_model, bool(options.init_from))
+    settings = {**settings, "weight_decay": defaults.WEIGHT_DECAYS.get(name)}
+    try:
+        return kind(learning_rate=rate, **{**settings, **(options.optimizer_settings or {})})
+    except (TypeError, ValueError) as error:
+        raise InputError(f"--optimizer-settings do not suit {name}: {error}") from None
+
+
+def adopt_optimizer(optimizer: Any, options: TrainerOptions, strategy: Any) -> Any:
+    """Check the caller's optimizer, and return the one that makes the updates."""
+    if not isinstance(optimizer, keras.optimizers.Optimizer):
+        raise InputError(f"optimizer must be a Keras optimizer or a name, not {optimizer!r}.")
+    if isinstance(optimizer, keras.optimizers.LossScaleOptimizer):
+        optimizer = optimizer.inner_optimizer  # the step scales the loss itself
+    if optimizer.loss_scale_factor:
+        raise InputError("Leave loss_scale_factor out: Trainer scales the loss itself for float16.")
+    if options.learning_rate or options.optimizer_settings:
+        raise InputError(
+            "learning_rate and optimizer_settings are for an optimizer given by name. "
+            "Set them on your own optimizer instead."
+        )
+    if options.schedule and not has_plain_rate(optimizer):
+        raise InputError("The optimizer has a schedule of its own, so leave `schedule` out.")
+    if strategy.num_replicas_in_sync > 1 and not strategy.extended.variable_created_in_scope(
+        optimizer.variables[0].value
+    ):
+        raise InputError("Create the optimizer inside the same strategy.scope() as the model.")
+    return optimizer
+
+
+def has_plain_rate(optimizer: keras.optimizers.Optimizer) -> bool:
+    return isinstance(optimizer.learning_rate, keras.Variable)
+
+
+def build(optimizer: Any, variables: Sequence[Any], options: TrainerOptions, ours: bool) -> None:
+    """Create the optimizer's state. A decay that we set spares biases and norms."""
+    if options.weight_decay is not None:
+        if optimizer.built:
+            raise InputError("weight_decay needs an optimizer that has not been used yet.")
+        optimizer.weight_decay = options.weight_decay or None
+    if optimizer.built:
+        return
+    if ours or options.weight_decay is not None:
+        spared = [v for v in variables if len(v.shape) < 2 or v.name == "bias"]
+        optimizer.exclude_from_weight_decay(var_list=spared)
+    optimizer.build(variables)
+
+
+def trained_variables(model: keras.Model, freeze: Sequence[str]) -> list[keras.Variable]:
+    """The trainable weights whose names hold none of the `freeze` patterns."""
+    weights = named_weights(model)
+    names = {name: name if is_ours(model) else w.path for name, w in weights.items()}
+    frozen: set[str] = set()
+    for pattern in freeze:
+        glob = "*embedding*" if pattern == "embeddings" else f"*{pattern}*"
+        matched = {key for key, name in names.items() if fnmatch.fnmatchcase(name, glob)}
+        if not matched or not pattern:
+            some = ", ".join(list(names.values())[:: max(len(names) // 3, 1)])
+            raise InputError(
+                f"--freeze {pattern!r} matches no weight. They have names like {some}."
+            )
+        frozen |= matched
+    trainable = {id(weight) for weight in model.trainable_weights}
+    variables = [w for name, w in weights.items() if name not in frozen and id(w) in trainable]
+    if not variables:
+        raise InputError("Every weight is frozen, so there is nothing to train.")
+    return variables
+
+
+def named_state(optimizer: keras.optimizers.Optimizer) -> dict[str, tf.Variable]:
+    """The optimizer's variables as `momentum.0`, `momentum.1`, ..., however Keras orders them."""
+    seen: Counter[str] = Counter()
+    named = {}
+    for variable in optimizer.variables:
+        kind = variable.name.rsplit("_", 1)[-1]
+        named[f"{kind}.{seen[kind]}"] = variable.value
+        seen[kind] += 1
+    return named

@@ -1,0 +1,111 @@
+"""The run as pictures: `curves.png`, and events for TensorBoard."""
+
+import math
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from transformer import console, files
+from transformer.training.callbacks import Callback
+from transformer.training.session import Session
+from transformer.training.state import Row
+
+REDRAW_SECONDS = 30.0  # a drawing takes a good part of a second, and an epoch may take less
+EVENT_STEPS = 96  # a multiple of the steps that XLA takes in one call
+_PANELS = {
+    "loss": ("train_loss", "valid_loss"),
+    "accuracy": ("train_accuracy", "valid_accuracy", "valid_exact_match"),
+    "BLEU and chrF": ("valid_bleu", "valid_chrf"),
+    "learning rate": ("learning_rate",),
+}
+
+
+class Curves(Callback):
+    """Redraws `curves.png` as training goes, and shows it in a notebook."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._stale, self._drawn_at = False, -math.inf
+        self._display: Any = None
+
+    def on_step(self, trainer: Any) -> None:
+        if self._stale and time.monotonic() - self._drawn_at >= REDRAW_SECONDS:
+            self._draw()
+
+    def on_validation(self, trainer: Any, scores: Row) -> None:
+        self._stale = True
+
+    def on_epoch_end(self, trainer: Any, row: Row) -> None:
+        self._stale = True
+
+    def on_train_end(self, trainer: Any) -> None:
+        self._draw()
+
+    def _draw(self) -> None:
+        state, path = self._session.state, self._session.parts.folder.curves
+        if not (rows := [*state.history, *state.validations]):
+            return
+        with files.replacing(path) as draft:
+            draw_curves(rows).savefig(draft, format="png")
+        self._stale, self._drawn_at = False, time.monotonic()
+        if console.in_notebook() and not self._session.options.quiet:
+            from IPython.display import Image, display
+
+            if self._display is None:
+                self._display = display(Image(path.read_bytes()), display_id=True)
+            else:
+                self._display.update(Image(path.read_bytes()))
+
+
+def draw_curves(rows: Sequence[Row]) -> Any:
+    from matplotlib.figure import Figure  # not pyplot, which keeps global state
+
+    def points(column: str) -> list[tuple[int, float]]:
+        return sorted({r["step"]: r[column] for r in rows if r.get(column) is not None}.items())
+
+    panels = {title: [c for c in columns if points(c)] for title, columns in _PANELS.items()}
+    panels = {title: columns for title, columns in panels.items() if columns}
+    figure = Figure(figsize=(3.4 * len(panels), 3), layout="tight")
+    for axes, (title, columns) in zip(figure.subplots(1, len(panels)), panels.items(), strict=True):
+        for column in columns:
+            axes.plot(
+                *zip(*points(column), strict=True), marker=".", label=column.replace("_", " ")
+            )
+        axes.set(title=title, xlabel="step")
+        axes.grid(alpha=0.3)
+        if len(columns) > 1:
+            axes.legend()
+    return figure
+
+
+class TensorBoard(Callback):
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    def on_train_begin(self, trainer: Any) -> None:
+        self._writer = tf.summary.create_file_writer(str(self._session.parts.folder.events))
+
+    def on_step(self, trainer: Any) -> None:
+        if trainer.step % (self._session.options.log_every_steps or EVENT_STEPS) == 0:
+            self._write({"step": trainer.step, **self._session.parts.meters.result()})
+
+    def on_validation(self, trainer: Any, scores: Row) -> None:
+        self._write({k: v for k, v in scores.items() if k == "step" or k.startswith("valid_")})
+
+    def on_epoch_end(self, trainer: Any, row: Row) -> None:
+        self._write({k: v for k, v in row.items() if not k.startswith("valid_")})
+
+    def on_train_end(self, trainer: Any) -> None:
+        self._writer.close()
+
+    def _write(self, row: Row) -> None:
+        try:
+            with self._writer.as_default():
+                for name, value in row.items():
+                    if name != "step" and value is not None:
+                        tf.summary.scalar(name, value, row["step"])
+            self._writer.flush()
+        except tf.errors.OpError as error:  # a full disk, say: the next save will tell what to do
+            self._session.parts.say(f"TensorBoard's events were not written: {error.message}")

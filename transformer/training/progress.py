@@ -1,0 +1,141 @@
+"""What a person sees while a model trains."""
+
+import sys
+import time
+import warnings
+from typing import Any
+
+from tqdm import tqdm
+
+from transformer import console, devices
+from transformer.training.callbacks import Callback
+from transformer.training.session import Session
+from transformer.training.state import Row
+from transformer.training.stopping import verdict
+
+LINE_SECONDS, BAR_SECONDS = 30.0, 1.0
+_SHOWN = {  # beside the loss, in a line of scores
+    "accuracy": "accuracy {:.1%}",
+    "bleu": "BLEU {:.1f}",
+    "chrf": "chrF {:.1f}",
+    "exact_match": "exact {:.1%}",
+}
+
+
+class Progress(Callback):
+    """A bar on a terminal or in a notebook, plain lines elsewhere, and a line for each epoch."""
+
+    def __init__(self, session: Session) -> None:
+        self._session, self._say = session, session.parts.say
+        options = session.options
+        live = sys.stderr.isatty() or console.in_notebook()
+        self._wants_bar = live and not options.quiet and not options.log_every_steps
+        self._bar: tqdm | None = None
+        self._pending: Row | None = None  # a validation that no epoch's line has shown
+        self._origin: tuple[float, float] | None = None  # time and progress after the first step
+        self._shown_at, self._shown_tokens = time.monotonic(), 0.0
+
+    def on_train_begin(self, trainer: Any) -> None:
+        parts = self._session.parts
+        strategy, xla = parts.placement.strategy, ", XLA" if parts.placement.fixed else ""
+        self._say(f"Training on {devices.describe(strategy)}, {parts.model.compute_dtype}{xla}.")
+        if advice := devices.unused_accelerators(strategy):
+            warnings.warn(advice, stacklevel=1)
+
+    def on_step(self, trainer: Any) -> None:
+        session, now = self._session, time.monotonic()
+        self._show_pending()
+        if self._origin is None:  # the first step traces the graph, so it tells nothing of speed
+            self._origin = now, session.stopping.progress(session.feed.length)
+            self._shown_at, self._shown_tokens = now, session.parts.meters.tokens
+        every, waited = session.options.log_every_steps, now - self._shown_at
+        if every and session.state.step % every:
+            return
+        if not every and waited < (BAR_SECONDS if self._wants_bar else LINE_SECONDS):
+            return
+        tokens = session.parts.meters.tokens
+        status = f"loss {float(trainer.train_loss.result()):.3f}"
+        if waited:
+            status += (
+                f", {(tokens - self._shown_tokens) / waited:,.0f} tokens/s{self._time_left(now)}"
+            )
+        self._shown_at, self._shown_tokens = now, tokens
+        epoch = self._epoch(session.state.epoch + 1)
+        if not self._wants_bar:
+            self._say(f"{epoch}, step {session.state.step:,}: {status}")
+            return
+        if self._bar is None:
+            layout = "{desc} {bar:20} {n_fmt}/{total_fmt}{postfix}"
+            self._bar = tqdm(desc=epoch, total=session.feed.length, leave=False, bar_format=layout)
+        self._bar.n = session.state.index
+        self._bar.set_postfix_str(status)
+
+    def on_validation(self, trainer: Any, scores: Row) -> None:
+        self._pending = scores
+
+    def on_epoch_end(self, trainer: Any, row: Row) -> None:
+        self._close_bar()
+        self._pending, self._shown_at, self._shown_tokens = None, time.monotonic(), 0.0
+        speed = f"{row['tokens_per_second']:,.0f} tokens/s, {console.duration(row['seconds'])}"
+        if skipped := row["skipped_steps"]:
+            speed += f", {console.count(skipped, 'non-finite step')} skipped"
+        parts = self._scores(row, "train"), self._scores(row, "valid"), speed
+        self._say(f"{self._epoch(row['epoch'])}: {' | '.join(filter(None, parts))}")
+
+    def on_train_end(self, trainer: Any) -> None:
+        session, state = self._session, self._session.state
+        self._close_bar()
+        self._say(
+            f"Stopped at step {state.step:,}, after {console.duration(state.seconds)}: {session.reason}."
+        )
+        if session.interrupted:
+            without = ", without overwrite," if session.options.overwrite else ""
+            self._say(
+                f"The run is saved in {session.parts.folder}. Run the same again{without} to resume."
+            )
+            return
+        if best := state.best:
+            kind, metric = (
+                "moving average" if best.get("averaged") else "weights",
+                session.stopping.metric,
+            )
+            self._say(
+                f"Best: the {kind} of epoch {best['epoch']}, step {best['step']:,}, with {metric} {best[metric or '']:.4g}."
+            )
+        if test := self._scores(last := state.history[-1], "test"):
+            self._say(
+                f"With those, {test}, {last['test_seconds_per_sentence'] * 1000:.1f} ms a sentence."
+            )
+        if words := verdict(state):
+            self._say(words)
+
+    def _show_pending(self) -> None:
+        if self._pending and (scores := self._scores(self._pending, "valid")):
+            self._say(f"Step {self._pending['step']:,}: {scores}")
+        self._pending = None
+
+    def _scores(self, row: Row, prefix: str) -> str:
+        extras = {
+            name: name.replace("{", "{{").replace("}", "}}") + " {:.4g}"
+            for name in self._session.parts.criteria.extras
+        }
+        layouts = {"loss": prefix + " loss {:.3f}", **_SHOWN, **extras}
+        values = {name: row.get(f"{prefix}_{name}") for name in layouts}
+        return ", ".join(layouts[name].format(v) for name, v in values.items() if v is not None)
+
+    def _epoch(self, number: int) -> str:
+        total = self._session.options.epochs
+        return f"Epoch {number}/{total}" if total else f"Epoch {number}"
+
+    def _time_left(self, now: float) -> str:
+        assert self._origin
+        began, before = self._origin
+        progress = self._session.stopping.progress(self._session.feed.length)
+        if progress <= before or not self._session.stopping.budgeted:
+            return ""
+        return f", {console.duration((now - began) * (1 - progress) / (progress - before))} left"
+
+    def _close_bar(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+            self._bar = None

@@ -1,0 +1,134 @@
+"""Writing saves, and finding the newest one that is whole."""
+
+import time
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+
+from transformer import files
+from transformer.errors import InputError
+from transformer.model import check_shapes
+from transformer.run_folder import RunFolder
+from transformer.training.state import State
+
+KEPT = 3
+_UNREADABLE = tf.errors.OpError, RuntimeError, ValueError, IndexError
+Contents = dict[str, dict[str, Any]]  # a save's values, by group and name
+
+
+class Saves:
+    """Variables are saved in groups, under names of our own, so no refactoring changes a key."""
+
+    def __init__(self, folder: RunFolder, state: State) -> None:
+        self._folder, self._state = folder, state
+        self._groups: dict[str, Mapping[str, tf.Variable]] = {}
+        self.checkpoint = tf.train.Checkpoint(state=state)
+        self._counter = self.checkpoint.save_counter
+        self.reopen()
+
+    def track(self, group: str, variables: Mapping[str, tf.Variable]) -> None:
+        self._groups[group] = variables
+        setattr(self.checkpoint, group, dict(variables))
+
+    def reopen(self) -> None:
+        """Read the index again. A damaged one is left for `tidy` to replace."""
+        directory = self._folder.path / ("" if self._listed() is not None else "absent")
+        self.manager = tf.train.CheckpointManager(self.checkpoint, str(directory), KEPT)
+
+    def save(self) -> None:
+        try:
+            self.manager.save()
+        except (tf.errors.OpError, OSError) as error:
+            cause = getattr(error, "message", str(error)).strip().split("}}")[-1].strip()
+            raise InputError(
+                f"Cannot save in {self._folder}: {cause}\nThe saves before this one are safe. Free "
+                "some space, and run the same command again to go on from the last of them."
+            ) from error
+
+    def newest(self) -> tuple[Path, Contents] | None:
+        """The newest whole save, with a warning for all that had to be passed over."""
+        folder, listed = self._folder, self._listed()
+        on_disk = [
+            prefix for prefix in folder.save_files() if prefix.with_suffix(".index").exists()
+        ]
+        if not listed and on_disk:
+            warnings.warn(f"{folder.index} is damaged or missing. Looking for saves.", stacklevel=1)
+        candidates = [*dict.fromkeys([*reversed(listed or []), *reversed(on_disk)])]
+        for prefix in candidates:
+            try:
+                return prefix, _read(prefix)
+            except _UNREADABLE:
+                warnings.warn(f"{prefix} is damaged. Trying the save before it.", stacklevel=1)
+        if folder.has_progress():
+            raise InputError(
+                f"{folder} holds a run, but no save that can be read, so it cannot go on. Train in "
+                f"another folder with --init-from {folder} to start from its best weights, or "
+                "start anew with --overwrite (overwrite=True)."
+            )
+        if folder.save_files():
+            warnings.warn(f"The first save in {folder} was cut short. Starting over.", stacklevel=1)
+        return None
+
+    def restore(self, prefix: Path, contents: Contents, weights_only: bool = False) -> None:
+        """Set the variables from a save. Nothing changes unless model and optimizer both match."""
+        strict = ["model"] if weights_only else ["model", "optimizer"]
+        for group in strict:
+            shapes = {name: value.shape for name, value in contents.get(group, {}).items()}
+            check_shapes(self._groups[group], shapes, f"The {group} in {prefix}")
+        for group in strict if weights_only else self._groups:
+            for name, variable in self._groups[group].items():
+                if name in contents.get(group, {}):
+                    variable.assign(contents[group][name])
+        if not weights_only:
+            self._state.deserialize(contents["state"][""])
+            self._counter.assign(contents["save_counter"][""])
+
+    def tidy(self, restored: Path | None) -> None:
+        """List the saves up to the restored one, and delete what a cut-off save left behind."""
+        saves = self._folder.save_files()
+        order = list(saves)
+        older = order[: order.index(restored) + 1] if restored else []
+        kept = [str(p) for p in older if p.with_suffix(".index").exists()][-KEPT:]
+        if kept:
+            now = time.time()
+            tf.compat.v1.train.update_checkpoint_state(
+                str(self._folder.path),
+                Path(kept[-1]).name,
+                [Path(prefix).name for prefix in kept],
+                all_model_checkpoint_timestamps=[now] * len(kept),
+                last_preserved_timestamp=now - 1,
+            )
+        else:
+            self._counter.assign(0)
+        for prefix, paths in saves.items():
+            for path in paths:
+                if str(prefix) not in kept or "temp" in path.name:
+                    files.remove(path)
+        self.reopen()
+
+    def _listed(self) -> list[Path] | None:
+        """The saves in the index, oldest first; None if the index cannot be read."""
+        if not self._folder.index.exists():
+            return []
+        try:
+            index = tf.train.get_checkpoint_state(str(self._folder.path))
+        except _UNREADABLE:
+            return None
+        if index is None:
+            return None
+        paths = [*index.all_model_checkpoint_paths, index.model_checkpoint_path]
+        return [self._folder.path / Path(path).name for path in paths]
+
+
+def _read(prefix: Path) -> Contents:
+    """Read all of a save, which also tests each value's checksum."""
+    reader = tf.train.load_checkpoint(str(prefix))
+    contents: Contents = {}
+    for key in reader.get_variable_to_shape_map():
+        group, _, name = key.split("/.ATTRIBUTES/")[0].partition("/")
+        name = ".".join(part.replace(".S", "/") for part in name.split(".."))
+        contents.setdefault(group, {})[name] = reader.get_tensor(key)
+    return contents

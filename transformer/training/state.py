@@ -1,0 +1,32 @@
+"""Where a run stands. Every save holds this, beside the variables."""
+
+import dataclasses
+import json
+from typing import Any
+
+import tensorflow as tf
+
+Row = dict[str, Any]
+
+
+@dataclasses.dataclass(eq=False)
+class State(tf.train.experimental.PythonState):
+    step: int = 0
+    epoch: int = 0  # whole epochs done
+    index: int = 0  # batches done of the next
+    seconds: float = 0.0  # in `fit`, over all resumes
+    epoch_began: float = 0.0  # on that clock
+    epoch_validating: float = 0.0  # seconds of this epoch that went to validation
+    history: list[Row] = dataclasses.field(default_factory=list)
+    validations: list[Row] = dataclasses.field(default_factory=list)
+    best: Row | None = None  # the validation that found the best weights
+    mark: list[float] | None = None  # the rank that counts as improvement once it is beaten
+    stale: int = 0  # validations since then
+    cooldown: list[int] | None = None  # its first and last step, in a run without a budget
+    callers_rate: float | None = None  # what the caller set on the optimizer
+
+    def serialize(self) -> str:
+        return json.dumps(dataclasses.asdict(self))
+
+    def deserialize(self, string_value: str) -> None:
+        vars(self).update({**dataclasses.asdict(State()), **json.loads(string_value)})

@@ -1,0 +1,112 @@
+"""How far a run has come, whether it improves, and when it ends."""
+
+import math
+from collections.abc import Collection
+
+from transformer.config import TrainerOptions
+from transformer.console import count
+from transformer.training.schedule import COOLING_FROM, WARMUP_STEPS
+from transformer.training.state import Row, State
+
+PATIENCE = 4  # of a run without a budget
+_FALLING = {"loss", "perplexity", "total", "penalty"}
+
+
+class Stopping:
+    """Reads and updates `state` alone, so a resumed run decides as an unbroken one would."""
+
+    def __init__(
+        self, options: TrainerOptions, state: State, metric: str | None, losses: Collection[str]
+    ) -> None:
+        """`metric` is the column that is watched, if any; `losses` name those that should fall."""
+        self._options, self._state, self.metric = options, state, metric
+        self._sign = -1 if metric and metric.split("_", 1)[1] in {*_FALLING, *losses} else 1
+        self.budgeted = bool(options.epochs or options.max_steps or options.max_minutes)
+
+    def reason(self) -> str | None:
+        """Why the run is over, or None while it is not."""
+        options, state = self._options, self._state
+        if options.epochs and state.epoch >= options.epochs:
+            return f"it reached {count(options.epochs, 'epoch')}"
+        if options.max_steps and state.step >= options.max_steps:
+            return f"it reached {count(options.max_steps, 'step')}"
+        if options.max_minutes and state.seconds >= options.max_minutes * 60:
+            return f"its {options.max_minutes:g} minutes are up"
+        target = options.stop_at
+        if target is not None and state.best and self._rank(state.best)[0] >= self._sign * target:
+            return f"{self.metric} reached the target of {target:g}"
+        if self.budgeted and options.patience and state.stale >= options.patience:
+            return f"{self.metric} did not improve for {count(state.stale, 'validation')}"
+        if not self.budgeted and state.cooldown and state.step >= state.cooldown[1]:
+            return f"{self.metric} had stopped improving, and the cool-down is over"
+        return None
+
+    def last_step(self) -> int | None:
+        cooldown = None if self.budgeted else self._state.cooldown
+        return cooldown[1] if cooldown else self._options.max_steps
+
+    def progress(self, steps_per_epoch: int | None, ahead: int = 0) -> float:
+        """From 0 to 1, by the budget that is nearest its end, `ahead` steps from now."""
+        options, state = self._options, self._state
+        step = state.step + ahead
+        if not self.budgeted:
+            if not state.cooldown:
+                return 0.0
+            first, last = state.cooldown
+            return COOLING_FROM + (1 - COOLING_FROM) * min((step - first) / (last - first), 1)
+        epochs = state.epoch + ((state.index + ahead) / steps_per_epoch if steps_per_epoch else 0)
+        used = (
+            (epochs, options.epochs),
+            (step, options.max_steps),
+            (state.seconds / 60, options.max_minutes),
+        )
+        return min(max(spent / limit for spent, limit in used if limit), 1.0)
+
+    def judge(self, validation: Row) -> None:
+        """Take note of new scores: are they the best, and are they better by the margin?"""
+        options, state, rank = self._options, self._state, self._rank(validation)
+        finite = all(map(math.isfinite, rank))
+        if finite and (state.best is None or rank > self._rank(state.best)):
+            state.best = validation
+        margin = options.min_delta
+        if finite and (
+            state.mark is None
+            or rank > [state.mark[0] + margin, math.inf if margin else state.mark[1]]
+        ):
+            state.mark, state.stale = rank, 0
+        else:
+            state.stale += 1
+        warm = state.step >= (
+            WARMUP_STEPS if options.warmup_steps is None else options.warmup_steps
+        )
+        stalled = warm and state.stale >= (options.patience or PATIENCE)
+        if stalled and not self.budgeted and not state.cooldown:
+            state.cooldown = [state.step, state.step + math.ceil(state.step / 4)]
+
+    def _rank(self, validation: Row) -> list[float]:
+        """Higher is better. The loss settles ties, such as a BLEU that is still 0."""
+        tie = validation.get("valid_loss", 0.0)
+        return [self._sign * validation.get(self.metric or "", math.nan), -tie]
+
+
+def verdict(state: State) -> str | None:
+    """In words, how the model was doing at the end, and what to try next."""
+    losses = [row["valid_loss"] for row in state.validations if "valid_loss" in row]
+    if len(losses) < 2:
+        return "One validation shows no trend: train longer to see one." if losses else None
+    if state.best and state.best["step"] == 0:
+        return (
+            "Fine-tuning never beat the starting weights, so they were kept. "
+            "Try a lower --learning-rate, or more data."
+        )
+    if not losses[-1] <= min(losses) * 1.02:
+        return (
+            f"The model was overfitting: its validation loss rose from {min(losses):.3f} to "
+            f"{losses[-1]:.3f}. Try more data, a higher --dropout, or a shorter run."
+        )
+    if (
+        losses[-1] < losses[min(len(losses) * 3 // 4, len(losses) - 1) - 1] * 0.99
+        and losses[-1] > 0.3
+    ):
+        return "The model was still improving. Try a larger budget, such as more --epochs."
+    return "The model had levelled off. To do better, try more data or a larger --size."

@@ -1,0 +1,116 @@
+"""Scoring a model on held-out data: by teacher forcing on all of it, by decoding on a sample."""
+
+import dataclasses
+import math
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from transformer import scoring
+from transformer.config import TrainerOptions
+from transformer.data.batching import Batch, pad
+from transformer.errors import InputError
+from transformer.training import losses
+from transformer.training.objective import Criteria, plain_objective
+from transformer.training.placement import Placement, Shapes, explained_errors
+from transformer.training.prediction import Predictor
+
+DECODED_TOGETHER = 128
+_Row = tuple[list[int], list[int]]
+
+
+class Validator:
+    def __init__(
+        self,
+        model: keras.Model,
+        criteria: Criteria,
+        options: TrainerOptions,
+        placement: Placement,
+        end_token: int | None,
+        detokenize: Callable[[list[int]], str] | None,
+    ) -> None:
+        if detokenize and end_token is None:
+            raise InputError("detokenize needs end_token too: decoding must know where to stop.")
+        self._placement, self._end, self._detokenize = placement, end_token, detokenize
+        self.predict = Predictor(model, placement)
+        top_k = {f"top_{k}_accuracy": partial(losses.in_top_k, k) for k in options.top_k}
+        criteria = dataclasses.replace(
+            criteria, smoothing=0.0, metrics={**top_k, **criteria.metrics}
+        )
+        self._objective = plain_objective(model, criteria, training=False)
+        self._shapes = Shapes(placement.fixed)
+        self.graphs: dict[np.dtype, Callable] = {}
+        self._forced = ["accuracy", *criteria.extras]
+        self.names = ["loss", "perplexity", *self._forced]
+        self.names += ["bleu", "chrf"] if detokenize else []
+        self.names += [] if end_token is None else ["exact_match", "precision", "recall", "f1"]
+
+    def forced(self, batches: Sequence[Batch]) -> dict[str, float]:
+        """Loss, perplexity, accuracies and the user's figures, with the right ids fed in."""
+        dtype = batches[0][1].dtype
+        if dtype not in self.graphs:
+            self.graphs[dtype] = self._placement.inference(
+                lambda source, target: self._objective(source, target, None)[1],
+                [tf.TensorSpec([None, None], dtype)] * 2,
+            )
+        padded = [self._shapes(batch) for batch in batches if batch[1][:, 1:].any()]
+        with explained_errors():
+            sums = self._placement.map(
+                lambda batch: self.graphs[dtype](*(tf.constant(x.astype(dtype)) for x in batch)),
+                padded,
+            )
+        tokens = sum(float(s["tokens"]) for s in sums)
+        means = {
+            name: sum(float(s[name]) for s in sums) / tokens for name in ["loss", *self._forced]
+        }
+        return {"loss": means["loss"], "perplexity": math.exp(min(means["loss"], 700)), **means}
+
+    def decoded(self, batches: Sequence[Batch], most: int | None = None) -> dict[str, float]:
+        """Scores of greedy output, on at most `most` sentences spread evenly over the data."""
+        if self._end is None:
+            return {}
+        rows = [row for batch in batches for row in zip(*batch, strict=True) if row[1][1:].any()]
+        chosen = np.linspace(0, len(rows) - 1, min(most or len(rows), len(rows))).astype(int)
+        sample = [tuple(np.trim_zeros(ids, "b").tolist() or [0] for ids in rows[i]) for i in chosen]
+        sample.sort(key=lambda row: len(row[0]))
+        groups = [sample[i : i + DECODED_TOGETHER] for i in range(0, len(sample), DECODED_TOGETHER)]
+        outputs = [ids for group in self._placement.map(self._decode, groups) for ids in group]
+        references = [self._content(target) for _, target in sample]
+        scores = {"exact_match": scoring.exact_match(outputs, references)}
+        if self._detokenize:
+            texts = (
+                [_text(self._detokenize(ids)) for ids in side] for side in (outputs, references)
+            )
+            scores = scoring.text_scores(*texts)
+        return {**scores, **scoring.token_scores(outputs, references)}
+
+    def evaluate(self, batches: Sequence[Batch]) -> dict[str, float]:
+        """Every figure, on all of the data, and the time that a sentence took."""
+        began = time.perf_counter()
+        scores = self.forced(batches)
+        if self._end is not None:
+            self.decoded(batches, 1)  # so that the time is of decoding, and not of tracing
+            began = time.perf_counter()
+        scores |= self.decoded(batches)
+        sentences = sum(int(target[:, 1:].any(1).sum()) for _, target in batches)
+        return {**scores, "seconds_per_sentence": (time.perf_counter() - began) / sentences}
+
+    def _decode(self, rows: Sequence[_Row]) -> list[list[int]]:
+        assert self._end is not None
+        sources, targets = (pad(side) for side in zip(*rows, strict=True))
+        outputs = self.predict(sources, targets[:, :1], targets.shape[1] * 5 // 4 + 2, self._end)
+        return [self._content(output) for output in outputs.tolist()]
+
+    def _content(self, ids: list[int]) -> list[int]:
+        """The ids between start and end."""
+        ids = ids[1:]
+        return [i for i in (ids[: ids.index(self._end)] if self._end in ids else ids) if i]
+
+
+def _text(value: object) -> str:
+    """A tokenizer's output as a string; TensorFlow's own give tensors of bytes."""
+    return tf.compat.as_text(value.numpy() if isinstance(value, tf.Tensor) else value)

@@ -1,0 +1,103 @@
+"""Scoring a model on pairs, with confidence intervals, and comparing two models."""
+
+import time
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sacrebleu.metrics import CHRF
+from sacrebleu.significance import PairedTest
+
+from transformer import scoring
+from transformer.config import EvaluateOptions
+from transformer.translation.translator import Translator
+
+SIGNIFICANCE = 0.05
+WORST = 3
+MOST_UNITS = 2000  # that the bootstrap draws from
+
+
+def evaluate(
+    translators: Sequence[Translator],
+    pairs: Sequence[tuple[str, str]],
+    options: EvaluateOptions,
+    language: str | None,
+) -> dict[str, Any]:
+    """Score the first translator and, if there is a second, compare them."""
+    sources, references = (list(side) for side in zip(*pairs, strict=True))
+    tokenize = options.tokenize or scoring.choose_tokenizer(language, references)
+    metrics = {"bleu": scoring.bleu_metric(tokenize), "chrf": CHRF()}
+    timed = [_translate(translator, sources, options) for translator in translators]
+    outputs = [texts for texts, _ in timed]
+
+    report: dict[str, Any] = {"sentences": len(pairs), "beam": options.beam}
+    against: dict[str, Any] = {}
+    for name, metric in metrics.items():
+        ours, *others = bootstrap(metric, outputs, references)
+        report |= {
+            name: ours.score,
+            f"{name}_interval": [
+                max(ours.score - float(ours.ci), 0),
+                min(ours.score + float(ours.ci), 100),
+            ],
+        }
+        report[f"{name}_signature"] = str(metric.get_signature())
+        for other in others:
+            # sacrebleu finds p = 0.001 where there is no difference at all.
+            p_value = 1.0 if other.score == ours.score else float(other.p_value)
+            against |= {
+                name: other.score,
+                f"{name}_p_value": p_value,
+                f"{name}_significant": p_value < SIGNIFICANCE,
+            }
+    report["exact_match"] = scoring.exact_match(outputs[0], references)
+    report["sentences_per_second"] = len(pairs) / timed[0][1]
+    report["worst"] = _worst(sources, outputs[0], references)
+    return {**report, "against": against} if against else report
+
+
+def bootstrap(metric: Any, outputs: Sequence[list[str]], references: list[str]) -> list[Any]:
+    """sacrebleu's paired bootstrap: a result for each system, the first being the baseline.
+
+    It holds all resamples at once, gigabytes for a large set. There we deal the sentences into
+    groups and draw those, which leaves the score and its variance as they are.
+    """
+    per_sentence = metric._extract_corpus_statistics
+
+    def per_group(hypotheses: list[str], references: Any) -> list[list[int]]:
+        counts = np.array(per_sentence(hypotheses, references))
+        return [counts[i::MOST_UNITS].sum(0).tolist() for i in range(min(len(counts), MOST_UNITS))]
+
+    metric._extract_corpus_statistics = per_group
+    try:
+        systems = [(str(i), texts) for i, texts in enumerate(outputs)]
+        _, results = PairedTest(systems, {"metric": metric}, [references], test_type="bs")()
+    finally:
+        del metric._extract_corpus_statistics
+    return next(found for name, found in results.items() if name != "System")
+
+
+def _translate(
+    translator: Translator, sources: list[str], options: EvaluateOptions
+) -> tuple[list[str], float]:
+    settings: dict[str, Any] = {
+        "beam": options.beam,
+        "length_penalty": options.length_penalty,
+        "split": False,
+    }
+    with warnings.catch_warnings():  # the first call may trace a graph, which is not translating
+        warnings.simplefilter("ignore")
+        translator.translate(sources[0], **settings)
+    began = time.perf_counter()
+    return translator.translate(sources, **settings), time.perf_counter() - began
+
+
+def _worst(sources: list[str], outputs: list[str], references: list[str]) -> list[dict[str, Any]]:
+    metric = CHRF()
+    rows = [
+        {"source": s, "translation": o, "reference": r, "chrf": metric.sentence_score(o, [r]).score}
+        for s, o, r in zip(sources, outputs, references, strict=True)
+        if o != r
+    ]
+    return sorted(rows, key=lambda row: row["chrf"])[:WORST]
