@@ -46,7 +46,7 @@ def choose(options: TrainOptions, pairs: int, tokens: int, hardware: Hardware) -
     options = _fill(
         options,
         num_decoder_layers=options.num_layers,
-        batch_tokens=min(max(2 ** round(math.log2(tokens / 128)), 256), most),
+        batch_tokens=min(max(2 ** round(math.log2(tokens / 64)), 256), most),
     )
     assert options.batch_tokens
     steps_per_epoch = math.ceil(tokens / options.batch_tokens)

@@ -152,6 +152,8 @@ def _make_strategy(device: str) -> "tf.distribute.Strategy":
             "`pip install 'tensorflow[and-cuda]'`. Or train with --device cpu."
         )
     if device == "cpu" or not gpus:
+        # A pool keeps the large buffers that malloc would hand back and fault in at every step.
+        os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")
         with contextlib.suppress(RuntimeError):  # TensorFlow has started: slower, no less right
             tf.config.set_visible_devices([], "GPU")
             tf.config.threading.set_intra_op_parallelism_threads(cores() // streams())

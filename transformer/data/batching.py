@@ -58,6 +58,13 @@ class Batches:
     def __iter__(self) -> Iterator[Batch]:
         return self.epoch(0)
 
+    def is_label(self, vocab_size: int) -> np.ndarray:
+        found = np.arange(vocab_size) == END
+        ids = self._sides[1].ids
+        for start in range(0, len(ids), 2**22):  # indexing widens the ids to 8 bytes each
+            found[ids[start : start + 2**22]] = True
+        return found
+
     def epoch(self, number: int, start: int = 0) -> Iterator[Batch]:
         """The batches of an epoch from the `start`th on, without building those before it."""
         random = np.random.RandomState([self._seed, number])  # NumPy keeps this stream as it is

@@ -78,13 +78,8 @@ def dropout(x: tf.Tensor, rate: float, seed: tf.Tensor | None, site: int) -> tf.
     if seed is None or threshold == 0:
         return x
     width = x.shape[-1]
-    words = tf.random.stateless_uniform(
-        [tf.shape(x)[0], -(-width // 4)],
-        seed + [0, site],
-        None,
-        None,
-        tf.int32,
-    )
+    shape, own = [tf.shape(x)[0], -(-width // 4)], seed + tf.constant([0, site], seed.dtype)
+    words = tf.random.stateless_uniform(shape, own, None, None, tf.int32)
     octets = tf.reshape(tf.bitcast(words, tf.uint8), [-1, words.shape[-1] * 4])
     keep = (octets if width % 4 == 0 else octets[:, :width]) >= threshold
     return x * (tf.cast(keep, x.dtype) * (256 / (256 - threshold)))

@@ -20,7 +20,8 @@ class Embedding(Layer):
 
     def call(self, ids: tf.Tensor, start: tf.Tensor | int = 0) -> tf.Tensor:
         """`[batch, length]` ids, the first at position `start`, to `[tokens, d_model]`."""
-        x = tf.gather(self.table.value, ids) * self.d_model**0.5
+        # Gathering from the variable itself would make TensorFlow copy it at every other read.
+        x = tf.gather(read(self.table, self.variable_dtype), ids) * self.d_model**0.5
         positions = tf.cast(start + tf.range(tf.shape(ids)[1]), x.dtype)
         rates, phases = (np.asarray(a, self.variable_dtype) for a in position_waves(self.d_model))
         return tf.reshape(x + tf.sin(positions[:, None] * rates + phases), [-1, self.d_model])

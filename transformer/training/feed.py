@@ -36,6 +36,11 @@ class Feed:
         self.endless = size == tf.data.INFINITE_CARDINALITY
         self.length = size if size and size > 0 else None  # batches in an epoch, if known
 
+    def is_label(self) -> np.ndarray | None:
+        """For each id, whether any target holds it. Only our own batches can tell beforehand."""
+        size = self.limits[1]
+        return self._data.is_label(size) if size and isinstance(self._data, Batches) else None
+
     def measure(self) -> None:
         """Count the batches, where that takes a pass and a pass can be had."""
         if self.length is None and not self._once and not self.endless:

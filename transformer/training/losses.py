@@ -1,12 +1,15 @@
 """Cross-entropy and accuracy over non-padding tokens: plain, and fused for the CPU."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
 from transformer.layers.basic import widen
 
-CHUNK_ROWS = 256
+CHUNK_ROWS = 512
+TURNS = 16
 
 
 def token_mean(values: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
@@ -39,65 +42,100 @@ def in_top_k(k: int, labels: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
     return tf.reshape(hits, [tf.shape(labels)[0], -1])
 
 
+class Shortlist(NamedTuple):
+    """The rows of the vocabulary that a step's softmax looks at, and how many each stands for."""
+
+    ids: tf.Tensor
+    weights: tf.Tensor
+    places: tf.Tensor  # for each id that may be a label, where it is in `ids`
+
+
+def shortlist(is_label: np.ndarray, step: tf.Tensor) -> Shortlist:
+    """Every id that is ever a label, and one in `TURNS` of the others, by turns.
+
+    A third or more of a joint vocabulary belongs to the source language. Those ids only need to
+    be kept unlikely, and a share of them that counts `TURNS` times over does that just as well.
+    """
+    labels, others = np.flatnonzero(is_label), np.flatnonzero(~is_label)
+    sampled = tf.constant(others)[step % TURNS :: TURNS]
+    weights = tf.concat([tf.ones(len(labels)), tf.fill(tf.shape(sampled), float(TURNS))], 0)
+    return Shortlist(tf.concat([labels, sampled], 0), weights, tf.constant(np.cumsum(is_label) - 1))
+
+
 def fused_cross_entropy(
-    states: tf.Tensor, table: tf.Tensor, labels: tf.Tensor, smoothing: float
+    states: tf.Tensor,
+    table: tf.Tensor,
+    labels: tf.Tensor,
+    smoothing: float,
+    among: Shortlist | None = None,
 ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
     """Project `states [tokens, d_model]` on `table [vocabulary, d_model]` and score `labels`.
 
-    Returns three sums: the smoothed loss, which alone has a gradient, the unsmoothed loss, and
-    the right answers. Logits are the largest tensor of a step by far. Here only a chunk of them
-    exists at a time, in the processor's cache, and its gradient is taken while it is there.
+    Returns three sums: the smoothed loss, the unsmoothed loss, and the right answers.
     """
+    if among is None:
+        rows, weights, places = table, tf.ones(table.shape[0], table.dtype), labels
+    else:
+        rows, weights = tf.gather(table, among.ids), among.weights
+        places = tf.gather(among.places, labels)
 
     @tf.custom_gradient
-    def fused(states: tf.Tensor, table: tf.Tensor) -> tuple[tuple[tf.Tensor, ...], Callable]:
-        log_norms, correct, d_states, d_table = _softmax_in_chunks(states, table, labels)
-        right, centre = tf.gather(table, labels), tf.reduce_mean(table, 0)
-        wanted = (1 - smoothing) * right + smoothing * centre  # the smoothed label, embedded
+    def against_all(states: tf.Tensor, rows: tf.Tensor) -> tuple[tuple[tf.Tensor, ...], Callable]:
+        """The terms that involve every row: the log-sum-exp, and smoothing's mean logit."""
+        weighted = rows * weights[:, None]
+        log_norm, correct, d_states, d_rows = _softmax_in_chunks(
+            states, rows, weights, weighted, places
+        )
+        share = smoothing / table.shape[0]
+        all_rows, all_states = (share * tf.reduce_sum(x, 0) for x in (weighted, states))
 
         def gradient(upstream: tf.Tensor, *_: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            spread = tf.reduce_sum(states, 0) * (smoothing / table.shape[0])
-            pulled = tf.tensor_scatter_nd_sub(d_table, labels[:, None], (1 - smoothing) * states)
-            return upstream * (d_states - wanted), upstream * (pulled - spread)
+            return upstream * (d_states - all_rows), (upstream * weights)[:, None] * (
+                d_rows - all_states
+            )
 
-        smoothed = tf.reduce_sum(log_norms - tf.reduce_sum(states * wanted, -1))
-        plain = tf.reduce_sum(log_norms - tf.reduce_sum(states * right, -1))
-        return (smoothed, plain, correct), gradient
+        return (log_norm - tf.reduce_sum(states * all_rows), log_norm, correct), gradient
 
-    return fused(states, table)
+    smoothed, log_norm, correct = against_all(states, rows)
+    right = tf.reduce_sum(states * tf.gather(table, labels))
+    return smoothed - (1 - smoothing) * right, tf.stop_gradient(log_norm - right), correct
 
 
 def _softmax_in_chunks(
-    states: tf.Tensor, table: tf.Tensor, labels: tf.Tensor
+    states: tf.Tensor, rows: tf.Tensor, weights: tf.Tensor, weighted: tf.Tensor, places: tf.Tensor
 ) -> tuple[tf.Tensor, ...]:
-    """Each row's log-sum-exp, the right answers, and the gradients of the log-sum-exps' sum."""
-    rows = tf.shape(states)[0]
-    count = tf.maximum((rows + CHUNK_ROWS // 2) // CHUNK_ROWS, 1)
+    """The sum of the log-sum-exps, the right answers, and that sum's gradients.
+
+    Logits are the largest tensor of a step by far. Here only a chunk of them exists at a time,
+    in the processor's cache, and its gradient is taken while it is there.
+    """
+    tokens, columns = tf.shape(states)[0], tf.transpose(rows)
+    count = tf.maximum((tokens + CHUNK_ROWS // 2) // CHUNK_ROWS, 1)
 
     def chunk(i: tf.Tensor, *done: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        log_norms, correct, d_states, d_table = done
-        part = slice(rows * i // count, rows * (i + 1) // count)
-        logits = tf.matmul(states[part], table, transpose_b=True)
+        log_norm, correct, d_states, d_rows = done
+        part = slice(tokens * i // count, tokens * (i + 1) // count)
+        logits = tf.matmul(states[part], columns)
         top = tf.reduce_max(logits, -1, keepdims=True)
-        right = tf.gather(logits, labels[part, None], batch_dims=1)
+        right = tf.gather(logits, places[part, None], batch_dims=1)
         with tf.control_dependencies([right]):  # so that the logits' buffer can be reused
             odds = tf.exp(logits - top)
-        total = tf.reduce_sum(odds, -1, keepdims=True)
+        total = tf.matmul(odds, weights[:, None])
         # Dividing the small factors by `total` saves a pass over the large one.
         return (
             i + 1,
-            tf.concat([log_norms, (top + tf.math.log(total))[:, 0]], 0),
+            log_norm + tf.reduce_sum(top + tf.math.log(total)),
             correct + tf.reduce_sum(tf.cast(right >= top, correct.dtype)),
-            tf.concat([d_states, tf.matmul(odds, table) / total], 0),
-            d_table + tf.matmul(odds, states[part] / total, transpose_a=True),
+            tf.concat([d_states, tf.matmul(odds, weighted) / total], 0),
+            d_rows + tf.matmul(odds, states[part] / total, transpose_a=True),
         )
 
-    start = 0, states[:0, 0], tf.zeros([], states.dtype), states[:0], tf.zeros_like(table)
-    shapes = [], [None], [], [None, table.shape[1]], table.shape
+    zero = tf.zeros([], states.dtype)
+    shapes = [], [], [], [None, rows.shape[1]], rows.shape
     return tf.while_loop(
         lambda i, *_: i < count,
         chunk,
-        start,
+        (0, zero, zero, states[:0], tf.zeros_like(rows)),
         shape_invariants=tuple(map(tf.TensorShape, shapes)),
         parallel_iterations=1,
     )[1:]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from transformer.errors import InputError
@@ -110,8 +111,14 @@ def plain_objective(model: keras.Model, criteria: Criteria, training: bool = Tru
     return objective
 
 
-def fused_objective(model: Transformer, smoothing: float) -> Objective:
-    """The plain objective's value for our model and loss, without ever holding all the logits."""
+def fused_objective(
+    model: Transformer, smoothing: float, is_label: np.ndarray | None = None
+) -> Objective:
+    """The plain objective's value for our model and loss, without ever holding all the logits.
+
+    With `is_label`, which says of each id whether the data ever predicts it, the value is a close
+    estimate that takes less time.
+    """
 
     def objective(source: tf.Tensor, target: tf.Tensor, seed: Any) -> tuple[tf.Tensor, Sums]:
         inputs, labels = target[:, :-1], tf.reshape(target[:, 1:], [-1])
@@ -122,6 +129,7 @@ def fused_objective(model: Transformer, smoothing: float) -> Objective:
             read(model.embeddings[-1].table, states.dtype),
             tf.gather_nd(labels, real),
             smoothing,
+            None if is_label is None else losses.shortlist(is_label, seed[0]),
         )
         tokens = tf.cast(tf.size(real), states.dtype)
         penalty = _penalty(model, states.dtype) * tokens

@@ -71,7 +71,7 @@ class Parts:
         assert self.limits
         return self.limits
 
-    def build(self, batch: Batch) -> Runner:
+    def build(self, batch: Batch, is_label: np.ndarray | None = None) -> Runner:
         """Create what only training needs."""
         if self.runner is None:
             model, options = self.model, self.options
@@ -92,6 +92,7 @@ class Parts:
                 self.placement,
                 self.meters,
                 batch[1].dtype,
+                is_label,
             )
         return self.runner
 

@@ -31,6 +31,7 @@ class Runner:
         placement: Placement,
         meters: Meters,
         dtype: np.dtype,
+        is_label: np.ndarray | None,
     ) -> None:
         self._placement, self._optimizer, self._meters = placement, optimizer, meters
         self._dtype, self._seed = dtype, options.seed * 2654435761 % 2**30
@@ -40,7 +41,9 @@ class Runner:
         )
         if is_ours(model) and criteria == ours and on_cpu:
             streams = placement.streams if placement.replicas == 1 else 1
-            summed = gradients.differentiate(fused_objective(model, criteria.smoothing), variables)
+            summed = gradients.differentiate(
+                fused_objective(model, criteria.smoothing, is_label), variables
+            )
         else:
             streams = 1
             summed = gradients.differentiate(plain_objective(model, criteria), variables)

@@ -175,7 +175,7 @@ class Trainer:
         valid, test = (
             None if d is None else self._read(d, name).whole() for name, d in held_out.items()
         )
-        parts.build(as_batch(feed.first, feed.limits))
+        parts.build(as_batch(feed.first, feed.limits), feed.is_label())
         session = Session(parts, feed, valid, test)
         folder.check_writable()
         parts.placement.agree(0)  # every machine has read the folder before the chief changes it

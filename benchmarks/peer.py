@@ -1,0 +1,102 @@
+"""OpenNMT-tf, in an environment of its own, set up for the reference workload."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from transformer import read_pairs
+from transformer.tokenizer import END, Tokenizer, normalize
+
+REQUIREMENT = "OpenNMT-tf[tensorflow]==2.32.0"
+VOCAB_SIZE, BATCH_TOKENS, DROPOUT = 8000, 2048, 0.3
+MODEL = """\
+import opennmt
+
+def model():
+    return opennmt.models.Transformer(
+        source_inputter=opennmt.inputters.WordEmbedder(128),
+        target_inputter=opennmt.inputters.WordEmbedder(128),
+        num_layers=4, num_units=128, num_heads=4, ffn_inner_dim=256,
+        dropout={dropout}, attention_dropout=0, ffn_dropout=0,
+        share_embeddings=opennmt.models.EmbeddingsSharingLevel.ALL,
+    )
+"""
+
+
+def arguments(description: str | None) -> argparse.ArgumentParser:
+    """The flags that every comparison takes."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("multi30k", type=Path, help="a folder with train.en.gz, val.de.gz, ...")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument(
+        "--peer-env",
+        type=Path,
+        default=Path(".venv-opennmt"),
+        help="made on first use, which needs Python 3.11 or 3.10",
+    )
+    return parser
+
+
+def multi30k_files(folder: Path, split: str) -> tuple[Path, Path]:
+    return folder / f"{split}.en.gz", folder / f"{split}.de.gz"
+
+
+class Peer:
+    """Gets the same text as we do, already cut into the pieces of a tokenizer like ours."""
+
+    def __init__(self, environment: Path, multi30k: Path, folder: Path, dropout: float) -> None:
+        self.folder, self.python = folder, environment.absolute() / "bin" / "python"
+        if not self.python.with_name("onmt-main").exists():
+            subprocess.run([sys.executable, "-m", "venv", environment], check=True)
+            subprocess.run([self.python, "-m", "pip", "install", "-q", REQUIREMENT], check=True)
+        folder.mkdir(parents=True, exist_ok=True)
+        for split in ("train", "val", "test_2016_flickr"):
+            pairs = [tuple(map(normalize, p)) for p in read_pairs(*multi30k_files(multi30k, split))]
+            if split == "train":
+                self.tokenizer = Tokenizer.train([s for pair in pairs for s in pair], VOCAB_SIZE)
+            for language, side in zip(("en", "de"), zip(*pairs, strict=True), strict=True):
+                lines = (
+                    " ".join(self.tokenizer.pieces(ids)) for ids in self.tokenizer.encode(side)
+                )
+                self._write(f"{split}.{language}", "\n".join(lines) + "\n")
+        pieces = self.tokenizer.pieces(range(END + 1, len(self.tokenizer)))
+        self._write("vocab", "\n".join(["<blank>", "<s>", "</s>", *pieces]) + "\n")
+        self._write("model.py", MODEL.format(dropout=dropout))
+
+    def configure(self, name: str, params: dict | None = None, **train: int) -> None:
+        """Write `config.yml` for a model in the folder `name`."""
+        data = {"train_features_file": "train.en", "train_labels_file": "train.de"}
+        batching = {"batch_size": BATCH_TOKENS, "effective_batch_size": None}
+        config = {
+            "model_dir": name,
+            "data": {**data, "source_vocabulary": "vocab", "target_vocabulary": "vocab"},
+            "params": params or {},
+            "train": {**batching, "average_last_checkpoints": 0, **train},
+        }
+        self._write("config.yml", json.dumps(config))
+
+    def train(self) -> str:
+        """Returns its log."""
+        main = str(self.python.with_name("onmt-main"))
+        return self.run(
+            main, "--model", "model.py", "--config", "config.yml", "--auto_config", "train"
+        )
+
+    def run(self, *arguments: str) -> str:
+        done = subprocess.run(
+            [self.python, *arguments],
+            cwd=self.folder,
+            env={**os.environ, "TF_CPP_MIN_LOG_LEVEL": "2"},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+        if done.returncode:
+            raise SystemExit(f"OpenNMT-tf failed:\n{done.stdout[-3000:]}")
+        return done.stdout
+
+    def _write(self, name: str, text: str) -> None:
+        (self.folder / name).write_text(text, encoding="utf-8")
