@@ -47,7 +47,14 @@ def multi30k_files(folder: Path, split: str) -> tuple[Path, Path]:
 class Peer:
     """Gets the same text as we do, already cut into the pieces of a tokenizer like ours."""
 
-    def __init__(self, environment: Path, multi30k: Path, folder: Path, dropout: float) -> None:
+    def __init__(
+        self,
+        environment: Path,
+        multi30k: Path,
+        folder: Path,
+        dropout: float,
+        tokenizer: Tokenizer | None = None,
+    ) -> None:
         self.folder, self.python = folder, environment.absolute() / "bin" / "python"
         if not self.python.with_name("onmt-main").exists():
             subprocess.run([sys.executable, "-m", "venv", environment], check=True)
@@ -56,7 +63,9 @@ class Peer:
         for split in ("train", "val", "test_2016_flickr"):
             pairs = [tuple(map(normalize, p)) for p in read_pairs(*multi30k_files(multi30k, split))]
             if split == "train":
-                self.tokenizer = Tokenizer.train([s for pair in pairs for s in pair], VOCAB_SIZE)
+                self.tokenizer = tokenizer or Tokenizer.train(
+                    [s for pair in pairs for s in pair], VOCAB_SIZE
+                )
             for language, side in zip(("en", "de"), zip(*pairs, strict=True), strict=True):
                 lines = (
                     " ".join(self.tokenizer.pieces(ids)) for ids in self.tokenizer.encode(side)

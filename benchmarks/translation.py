@@ -1,0 +1,90 @@
+"""Speed and quality of translating Multi30k's test set: both our engines, and OpenNMT-tf."""
+
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+import sacrebleu
+
+from benchmarks import peer
+from transformer import Translator, read_pairs
+from transformer.conversion import write_ctranslate2
+from transformer.run_folder import RunFolder
+from transformer.translation.engines import CTranslate2Engine
+
+HERE = Path(__file__).parent
+BEAMS = 1, 4
+
+
+def wall_time(*arguments: str | Path) -> float:
+    began = time.perf_counter()
+    subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
+    return time.perf_counter() - began
+
+
+def main() -> None:
+    parser = peer.arguments(__doc__)
+    parser.add_argument("run", type=Path, help="a tiny run, trained on that data")
+    flags = parser.parse_args()
+    pairs = read_pairs(*peer.multi30k_files(flags.multi30k, "test_2016_flickr"))
+    sources, references = map(list, zip(*pairs, strict=True))
+    stored = RunFolder(flags.run).read_model()
+    ours = {name: Translator.load(flags.run, engine=name) for name in ("tensorflow", "ctranslate2")}
+    times: dict[str, list[float]] = defaultdict(list)
+    outputs: dict[str, list[str]] = {}
+
+    with tempfile.TemporaryDirectory() as scratch:
+        write_ctranslate2(stored, Path(scratch), "int8")
+        ours["int8"] = Translator.load(flags.run)
+        ours["int8"]._engine = CTranslate2Engine(stored, Path(scratch))
+        opennmt = peer.Peer(
+            flags.peer_env, flags.multi30k, Path(scratch, "peer"), 0.1, stored.tokenizer
+        )
+        np.savez(opennmt.folder / "weights.npz", **stored.weights())
+        for _ in range(flags.rounds):
+            times["start-up: import tensorflow"].append(wall_time("-c", "import tensorflow"))
+            for engine in ("auto", "tensorflow"):
+                one = (
+                    HERE.parent / "translate.py",
+                    "A dog runs.",
+                    f"--checkpoint-folder={flags.run}",
+                )
+                times[f"start-up: translate.py, one sentence, {engine}"].append(
+                    wall_time(*one, f"--engine={engine}")
+                )
+            opennmt.run(str(HERE.absolute() / "peer_translate.py"), *map(str, BEAMS))
+            result = json.loads((opennmt.folder / "result.json").read_text())
+            times["start-up: OpenNMT-tf, one sentence"].append(result["start-up"])
+            for beam in BEAMS:
+                times[f"beam {beam}: OpenNMT-tf"].append(result[str(beam)]["seconds"])
+                lines = map(stored.tokenizer.ids, result[str(beam)]["pieces"])
+                outputs[f"beam {beam}: OpenNMT-tf"] = [
+                    stored.tokenizer.decode(ids) for ids in lines
+                ]
+                for name, translator in ours.items():
+                    translator.translate(sources[0], beam=beam)
+                    began = time.perf_counter()
+                    outputs[f"beam {beam}: {name}"] = translator.translate(
+                        sources, beam=beam, split=False
+                    )
+                    times[f"beam {beam}: {name}"].append(time.perf_counter() - began)
+
+    for name, seconds in times.items():
+        median, kind = statistics.median(seconds), name.split(":")[0]
+        line = f"{name}: {median:.2f} s ({min(seconds):.2f} to {max(seconds):.2f})"
+        if name in outputs:
+            same = statistics.mean(map(str.__eq__, outputs[name], outputs[f"{kind}: tensorflow"]))
+            line += f", {statistics.median(times[f'{kind}: OpenNMT-tf']) / median:.1f} x"
+            line += f", BLEU {sacrebleu.corpus_bleu(outputs[name], [references]).score:.2f}"
+            line += f", {same:.1%} as our TensorFlow engine"
+        print(line)
+
+
+if __name__ == "__main__":
+    main()

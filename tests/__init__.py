@@ -1,0 +1,1 @@
+"""The tests mirror the package. `toys` holds what they share."""

@@ -1,0 +1,50 @@
+import shutil
+
+import pytest
+
+from transformer import devices, train
+from transformer.cli import run as run_command
+
+tf = devices.import_tensorflow()
+# Two devices, so that strategies run for real. This must come before TensorFlow's first operation.
+tf.config.set_logical_device_configuration(
+    tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2
+)
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory):
+    """A run that has learnt `toys.pairs`. Tests must not change it."""
+    from tests import toys
+
+    home = tmp_path_factory.mktemp("trained")
+    train(
+        data=toys.write_pairs(home / "pairs.tsv", toys.pairs(1500)),
+        test_data=toys.pairs(20, seed=1),
+        checkpoint_folder=home / "run",
+        source_lang="en",
+        target_lang="de",
+        epochs=12,
+        batch_tokens=256,
+        dropout=0.0,
+        learning_rate=0.01,
+        quiet=True,
+        **{**toys.SMALL, "d_model": 32},
+    )
+    return home / "run"
+
+
+@pytest.fixture
+def copy(trained, tmp_path):
+    return shutil.copytree(trained, tmp_path / "copy")
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run a command in this process. Returns its status, standard output and standard error."""
+
+    def call(*arguments):
+        capsys.readouterr()
+        return run_command([str(argument) for argument in arguments]), *capsys.readouterr()
+
+    return call

@@ -1,0 +1,125 @@
+import random
+import re
+
+import pytest
+
+from tests import toys
+from transformer import InputError
+from transformer.config import TrainOptions
+from transformer.data.corpus import Corpus, prepare
+from transformer.data.sources import Sources
+from transformer.tokenizer import Tokenizer
+
+GOOD, VALID = toys.pairs(30), [("held out.", "zurückgehalten.")]
+BAD = [
+    ("", "leer"),
+    GOOD[0],
+    ("dog " * 40, "Hund " * 40),
+    ("ja", "Donaudampfschifffahrt " * 4),
+    ("held out.", "anders."),
+]
+
+
+def prepared(data, **settings):
+    options, lines = TrainOptions(data=data, **settings), []
+    corpus = prepare(
+        Sources(options), options, lambda text, *_: Tokenizer.train(text, 500), lines.append
+    )
+    return corpus, "\n".join(lines)
+
+
+def test_each_filter_drops_its_pair_and_counts_it():
+    corpus, report = prepared(GOOD + BAD, valid_data=VALID, max_length=30)
+    assert corpus.pairs("train") == GOOD
+    for reason in (
+        "with an empty side",
+        "repeated",
+        "too long",
+        "of wildly unequal",
+        "with a source that is",
+    ):
+        assert f"1 {reason}" in report
+
+
+def test_each_filter_has_a_flag():
+    keep = {
+        "keep_empty": True,
+        "keep_duplicates": True,
+        "keep_overlap": True,
+        "max_length_ratio": 0,
+    }
+    corpus, _ = prepared(GOOD + BAD, valid_data=VALID, **keep)
+    assert corpus.pairs("train") == [(s.strip(), t.strip()) for s, t in GOOD + BAD]
+
+
+def test_the_length_ratio_is_fair_to_chinese_and_japanese():
+    asian = [
+        ("Internationalization is complicated.", "国际化很复杂。"),
+        ("Thank you very much indeed.", "感謝。"),
+    ]
+    assert prepared(GOOD + asian, valid_data=VALID)[0].pairs("train")[-2:] == asian
+
+
+def test_text_is_composed_before_pairs_are_compared():
+    corpus, report = prepared([("Käse", "cheese"), ("Ka\u0308se", "cheese")])
+    assert corpus.pairs("train") == corpus.pairs("valid") == [("Käse", "cheese")]
+    assert "too few pairs to hold any out" in report
+
+
+def test_the_held_out_split_is_seeded_and_shares_no_source_with_training():
+    data = [(source, target + mark) for source, target in toys.pairs(400) for mark in "!?"]
+    corpus = prepared(data)[0]
+    assert (len(corpus.pairs("train")), len(corpus.pairs("valid"))) == (760, 40)
+    assert not dict(corpus.pairs("train")).keys() & dict(corpus.pairs("valid")).keys()
+    assert (
+        prepared(data)[0].pairs("valid")
+        == corpus.pairs("valid")
+        != prepared(data, seed=2)[0].pairs("valid")
+    )
+
+
+def test_at_most_2000_pairs_are_held_out():
+    assert (
+        len(prepared([(f"a {i}", f"b {i}") for i in range(50_000)])[0].splits["valid"][0]) == 2000
+    )
+
+
+@pytest.mark.parametrize(
+    ("data", "why"), [([("a", ""), (" ", "b")], "2 with an empty side"), (GOOD, "30 too long")]
+)
+def test_when_every_pair_is_dropped_the_message_says_why(data, why):
+    with pytest.raises(InputError, match=why):
+        prepared(data, valid_data=[("a", "b")], max_length=2)
+
+
+def test_sides_that_slip_or_are_identical_get_a_warning_and_good_ones_do_not():
+    rng = random.Random(0)
+    sources = [" ".join(rng.choices(list(toys.WORDS), k=rng.randint(1, 20))) for _ in range(600)]
+    targets = [" ".join(map(toys.WORDS.get, source.split())) for source in sources]
+    good = list(zip(sources, targets, strict=True))
+    assert (
+        "Warning"
+        not in prepared(good)[1] + prepared(sorted(good, key=lambda pair: len(pair[0])))[1]
+    )
+    slipped = list(zip(sources, targets[:300] + targets[301:], strict=False))
+    assert re.search(r"out of step from about pair (2[5-9]\d|3[0-4]\d) ", prepared(slipped)[1])
+    assert "identical in 100%" in prepared([(source, source) for source in sources])[1]
+
+
+def test_the_cache_gives_the_corpus_back_or_nothing(tmp_path):
+    corpus = prepared(GOOD)[0]
+    corpus.save(tmp_path)
+    assert Corpus.load(tmp_path, corpus.tokenizer, ["train"]).pairs("train") == corpus.pairs(
+        "train"
+    )
+    (path := tmp_path / "train.source.ids.npy").write_bytes(path.read_bytes()[:-9])
+    assert Corpus.load(tmp_path, corpus.tokenizer, ["train"]) is None
+
+
+def test_validation_files_take_the_direction_of_the_training_data(tmp_path):
+    toys.write_pairs(tmp_path / "train.tsv", [("en", "de"), *GOOD])
+    toys.write_pairs(tmp_path / "valid.tsv", [("German", "English"), VALID[0][::-1]])
+    assert (
+        prepared(tmp_path / "train.tsv", valid_data=tmp_path / "valid.tsv")[0].pairs("valid")
+        == VALID
+    )

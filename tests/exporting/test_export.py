@@ -1,0 +1,61 @@
+import json
+import re
+
+import pytest
+
+from tests import toys
+from transformer import InputError, Translator, train
+
+SOURCES = [source for source, _ in toys.pairs(12, seed=3)]
+
+
+def documented_use(library):
+    """The lines that the manual gives for an export, made to translate `SOURCES`."""
+    manual = (toys.ROOT / "docs" / "translating.md").read_text(encoding="utf-8")
+    (code,) = [
+        c for c in re.findall(r"```python\n(.*?)```", manual, re.S) if f"import {library}" in c
+    ]
+    code = re.sub(r"(?m)^folder, sentences = .*", "folder, *sentences = sys.argv[1:]", code)
+    return f"import sys, json; print = lambda x: json.dump(x, sys.stdout)\n{code}\nassert 'transformer' not in sys.modules"
+
+
+@pytest.mark.parametrize(
+    ("flags", "library"),
+    [
+        (["--format=ctranslate2"], "ctranslate2"),
+        (["--format=ctranslate2", "--quantize=int8"], "ctranslate2"),
+        (["--format=savedmodel"], "tensorflow"),
+    ],
+)
+def test_an_export_translates_as_we_do_without_our_package(cli, trained, tmp_path, flags, library):
+    assert (
+        cli("export", "--checkpoint-folder", trained, "--output", tmp_path / "out", *flags)[0] == 0
+    )
+    outputs = json.loads(
+        toys.output(toys.python(documented_use(library), tmp_path / "out", *SOURCES))
+    )
+    assert outputs == Translator.load(trained).translate(SOURCES)
+
+
+def test_a_shared_folder_is_small_private_and_opens(cli, trained, tmp_path):
+    out = tmp_path / "shared [v2]"
+    cli("export", "--checkpoint-folder", trained, "--output", out)
+    files = toys.contents(out)
+    assert set(files) == {"README.md", "config.json", "model.safetensors", "tokenizer.model"}
+    for private in (trained.parent.name, toys.pairs(1)[0][0]):
+        assert not any(private.encode() in content for content in files.values())
+    assert Translator.load(out, engine="ctranslate2").translate("red dog.") == "rot Hund."
+    assert (
+        train(toys.pairs(), init_from=out, checkpoint_folder=tmp_path / "new", dry_run=True) == []
+    )
+    with pytest.raises(InputError, match="exported model"):
+        train(toys.pairs(), checkpoint_folder=out.rename(tmp_path / "plain"))
+
+
+def test_an_export_replaces_nothing_and_its_card_keeps_a_users_words_as_text(cli, copy, tmp_path):
+    status, _, error = cli("export", "--checkpoint-folder", copy, "--output", copy)
+    assert (status, "already exists" in error) == (2, True)
+    config = json.loads((copy / "config.json").read_text())
+    (copy / "config.json").write_text(json.dumps({**config, "source_lang": "<b>*x*"}))
+    cli("export", "--checkpoint-folder", copy, "--output", tmp_path / "out")
+    assert "from &#60;b&#62;&#42;x&#42; to de" in (tmp_path / "out" / "README.md").read_text()

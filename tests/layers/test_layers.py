@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from tests import toys
+from transformer.layers.attention import MultiHeadAttention
+from transformer.layers.basic import dropout, layer_norm
+from transformer.layers.embedding import Embedding
+from transformer.layers.generate_mask import generate_mask
+
+
+def test_masks_hide_padding_and_the_future_also_in_a_graph():
+    graph = tf.function(generate_mask, [tf.TensorSpec([None, None], tf.int64)] * 2)
+    for make in (generate_mask, graph):
+        own, ahead, across = make(np.array([[5, 6, 0, 0]]), np.array([[1, 7, 0]]))
+        assert own.numpy().tolist() == across.numpy().tolist() == [[[[0, 0, 1, 1]]]]
+        assert ahead.numpy().tolist() == [[[[0, 1, 1], [0, 0, 1], [0, 0, 1]]]]
+        assert own.dtype == ahead.dtype == tf.float32
+
+
+def test_layer_norm_and_its_gradient_equal_autodiff():
+    rng = np.random.default_rng(0)
+    x, scale, offset, upstream = (tf.constant(rng.normal(size=s)) for s in [(5, 8), 8, 8, (5, 8)])
+
+    def textbook(x, scale, offset):
+        mean, variance = tf.nn.moments(x, -1, keepdims=True)
+        return (x - mean) / tf.sqrt(variance + 1e-6) * scale + offset
+
+    results = []
+    for function in (layer_norm, textbook):
+        with tf.GradientTape() as tape:
+            tape.watch([x, scale, offset])
+            y = function(x, scale, offset)
+        results.append([y, *tape.gradient(y, [x, scale, offset], upstream)])
+    for ours, expected in zip(*results, strict=True):
+        np.testing.assert_allclose(ours, expected, atol=1e-10)
+
+
+@pytest.mark.parametrize("width", [64, 63])
+def test_dropout_keeps_the_mean_and_follows_only_its_seed_and_site(width):
+    ones, seed = tf.ones([500, width]), tf.constant([3, 4], tf.int64)
+    dropped = dropout(ones, 0.3, seed, 0).numpy()
+    assert (dropped == 0).mean() == pytest.approx(0.3, abs=0.01)
+    assert dropped.mean() == pytest.approx(1, abs=0.015)
+    assert np.array_equal(dropped, dropout(ones, 0.3, seed, 0))
+    assert not np.array_equal(dropped, dropout(ones, 0.3, seed, 1))
+    assert np.array_equal(ones, dropout(ones, 0.3, None, 0))
+
+
+def test_positions_are_the_papers_and_have_no_ceiling():
+    embedding = Embedding(4, 6)
+    embedding.table.assign(np.zeros((4, 6)))
+    angles = 20_000 / 10_000 ** (np.arange(3) * 2 / 6)
+    expected = np.stack([np.sin(angles), np.cos(angles)], 1).ravel()
+    np.testing.assert_allclose(
+        embedding(tf.ones([1, 1], tf.int32), start=20_000)[0], expected, atol=5e-3
+    )
+
+
+def test_attention_equals_its_formula():
+    rng, layer = np.random.default_rng(0), MultiHeadAttention(8, 2)
+    x, memory = (rng.normal(size=(n, 8)).astype("float32") for n in (3, 4))
+    q, k, v = (
+        rows @ part.kernel.numpy()
+        for rows, part in [(x, layer.query), (memory[:3], layer.key), (memory[:3], layer.value)]
+    )
+    heads = [
+        np.exp(toys.log_softmax(q[:, h] @ k[:, h].T / 2)) @ v[:, h] for h in (slice(4), slice(4, 8))
+    ]
+    actual = layer(x, memory, tf.constant([[[[0.0, 0, 0, 1]]]]))
+    np.testing.assert_allclose(actual, np.hstack(heads) @ layer.out.kernel.numpy(), atol=1e-5)

@@ -1,0 +1,53 @@
+import json
+import sys
+import types
+
+import pytest
+import tensorflow as tf
+
+from tests import toys
+from transformer import InputError, devices, get_strategy
+
+
+@pytest.mark.parametrize(
+    ("device", "advice"),
+    [("gpu:7", "TensorFlow sees .* GPU"), ("tpu", "tensorflow-tpu"), ("cuda", "auto, cpu, gpu")],
+)
+def test_a_device_that_is_not_there_is_an_error_with_advice(device, advice):
+    with pytest.raises(InputError, match=advice):
+        get_strategy(device)
+
+
+def test_get_strategy_says_what_it_found_also_once_tensorflow_runs(capsys):
+    tf.constant(1)
+    assert get_strategy("cpu").num_replicas_in_sync == 1
+    assert capsys.readouterr().err.startswith("Device: CPU (")
+
+
+def test_importing_trainer_prepares_a_tpu_before_tensorflow_loads(tmp_path):
+    (tmp_path / "libtpu.py").write_text("def get_library_path(): return '/lib/libtpu.so'")
+    (tmp_path / "tensorflow.py").write_text(
+        "import json, os; print(json.dumps(dict(os.environ)), flush=True); os._exit(0)"
+    )
+    (tmp_path / "keras.py").write_text("import tensorflow")
+    code = "import sys; sys.path.insert(0, sys.argv[1]); from transformer import Trainer"
+    seen = json.loads(toys.output(toys.python(code, tmp_path)))
+    names = "PJRT_DEVICE", "NEXT_PLUGGABLE_DEVICE_USE_C_API", "TF_PLUGGABLE_DEVICE_LIBRARY_PATH"
+    assert [seen[name] for name in names] == ["TPU", "true", "/lib/libtpu.so"]
+
+
+def test_a_tpu_picked_too_late_says_to_restart_and_an_idle_one_is_mentioned(monkeypatch, tmp_path):
+    monkeypatch.setattr(devices, "_has_tpu", lambda: True)
+    monkeypatch.setitem(sys.modules, "libtpu", types.ModuleType("libtpu"))
+    with pytest.raises(InputError, match=r"Restart the runtime.*before you import tensorflow"):
+        get_strategy("tpu")
+    with pytest.warns(UserWarning, match="has a TPU that training does not use"):
+        toys.trainer(tmp_path, net=toys.plain()).fit(toys.batches(1))
+
+
+@pytest.mark.parametrize(
+    ("capability", "expected"), [(6, "float32"), (7, "float16"), (9, "bfloat16")]
+)
+def test_a_gpus_precision_follows_its_tensor_cores(monkeypatch, capability, expected):
+    monkeypatch.setattr(devices, "_gpu_details", lambda: {"compute_capability": (capability, 0)})
+    assert devices.default_precision(tf.distribute.OneDeviceStrategy("/gpu:0")) == expected

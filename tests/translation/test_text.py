@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+import sacrebleu
+
+from transformer.scoring import bleu_metric
+from transformer.translation import evaluation
+from transformer.translation.attention_plot import draw_attention
+from transformer.translation.checks import warnings_for
+from transformer.translation.documents import cut_points, join, sentences
+
+
+@pytest.mark.parametrize(
+    ("source", "translation", "expected"),
+    [
+        ("It costs 1,000.50 now.", "Es kostet 1.000,50.", []),
+        ("Buy 12000 of them", "Achetez-en 12 000", []),
+        ("Room 12", "الغرفة ١٢", []),
+        ("50% of it, 5%sure", "50 % davon, 5 % sicher", []),
+        ("Room 12", "Zimmer 120", ["the number 12 is missing"]),
+        ("See https://a.example/x1.", "Siehe da.", ["the URL https://a.example/x1 is missing"]),
+        ("%s and %s", "%s und", ["the placeholder %s is missing"]),
+        ("{name} has {{ x }}", "{name} hat {{ y }}", ["the placeholder {{ x }} is missing"]),
+        ("A man.", "Ein Mann mit mit mit mit", ["the output repeats itself"]),
+        ("ha ha ha ha", "ha ha ha ha", []),
+        ("100000000", "100000000", []),
+        ("Hello", "", ["the output is empty"]),
+    ],
+)
+def test_what_a_translation_lost_is_flagged(source, translation, expected):
+    assert warnings_for(source, translation) == expected
+
+
+def test_sentences_split_at_their_ends_and_join_by_their_script():
+    assert sentences("Dr. Who ran. It cost 3.50!", "en-GB") == ["Dr. Who ran.", "It cost 3.50!"]
+    assert sentences("你好。再见。", "xx") == ["你好。", "再见。"]
+    assert [join(parts) for parts in (["A.", "", "B."], ["你好。", "再见。"])] == [
+        "A. B.",
+        "你好。再见。",
+    ]
+
+
+def test_a_long_sentence_is_cut_at_a_clause_or_else_between_words():
+    assert cut_points(["▁a", "▁b", ",", "▁c", "▁d", "▁e", "▁f"], 5) == [0, 3, 7]
+    assert cut_points(["▁a", "▁b", "▁c", "▁d", "d", "▁e", "▁f", "▁g"], 5) == [0, 3, 8]
+
+
+def test_dollars_and_underscores_in_a_plot_stay_text(tmp_path):
+    draw_attention(np.eye(2), ["▁$\\x_$", "</s>"], ["$^$", "</s>"], tmp_path / "a.png")
+    assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_drawing_groups_of_sentences_gives_the_same_score_and_a_like_interval(monkeypatch):
+    rng = np.random.default_rng(0)
+    references, outputs = (
+        [" ".join(rng.choice(list("abc"), 9)) for _ in range(600)] for _ in range(2)
+    )
+    (exact,) = evaluation.bootstrap(bleu_metric("13a"), [outputs], references)
+    monkeypatch.setattr(evaluation, "MOST_UNITS", 200)
+    (grouped,) = evaluation.bootstrap(bleu_metric("13a"), [outputs], references)
+    assert grouped.score == exact.score == sacrebleu.corpus_bleu(outputs, [references]).score
+    assert grouped.ci == pytest.approx(exact.ci, rel=0.25)
