@@ -22,7 +22,7 @@ def start(folder: Path) -> subprocess.Popen[str]:
     return subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
 
 
-def finish(folder: Path) -> tuple[list[tuple[str, ...]], dict[str, np.ndarray]]:
+def finish(folder: Path) -> tuple[list[tuple[str, str, str]], dict[str, np.ndarray]]:
     process = start(folder)
     report = process.communicate()[1]
     if process.returncode:

@@ -50,10 +50,8 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as scratch:
             generate(data := Path(scratch, "pairs.tsv"), pairs)
             result = measure(data, "--checkpoint-folder", Path(scratch, "run"))
-            print(
-                f"{pairs:,} pairs ({data.stat().st_size / 1e6:,.0f} MB), prepared and trained for a step: {result}",
-                flush=True,
-            )
+            size = f"{pairs:,} pairs ({data.stat().st_size / 1e6:,.0f} MB)"
+            print(f"{size}, prepared and trained for a step: {result}", flush=True)
 
 
 if __name__ == "__main__":

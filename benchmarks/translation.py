@@ -46,7 +46,7 @@ def main() -> None:
         opennmt = peer.Peer(
             flags.peer_env, flags.multi30k, Path(scratch, "peer"), 0.1, stored.tokenizer
         )
-        np.savez(opennmt.folder / "weights.npz", **stored.weights())
+        np.savez(opennmt.folder / "weights.npz", allow_pickle=False, **stored.weights())
         for _ in range(flags.rounds):
             times["start-up: import tensorflow"].append(wall_time("-c", "import tensorflow"))
             for engine in ("auto", "tensorflow"):

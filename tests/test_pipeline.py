@@ -117,7 +117,8 @@ def test_a_starter_run_gives_way_to_real_data(tmp_path, capsys):
     assert json.loads((tmp_path / "config.json").read_text())["data"]["pairs"] == 285
 
 
-def test_fine_tuning_takes_weights_and_tokenizer_and_freezes(trained, tmp_path):
+def test_fine_tuning_takes_weights_and_tokenizer_and_freezes(copy, tmp_path):
+    trained, tmp_path = copy, tmp_path / "tuned"
     before, shouting = toys.contents(trained), [(s, t.replace(".", "!")) for s, t in PAIRS]
     options = {"freeze": "encoder", "learning_rate": 0.02, "quiet": True}
     train(shouting, init_from=trained, checkpoint_folder=tmp_path, epochs=8, **options)
@@ -128,6 +129,8 @@ def test_fine_tuning_takes_weights_and_tokenizer_and_freezes(trained, tmp_path):
     assert toys.contents(trained) == before
     with pytest.raises(InputError, match="never changes"):
         train(PAIRS, init_from=trained, checkpoint_folder=trained)
+    shutil.rmtree(trained)  # resuming no longer needs it
+    assert train(shouting, init_from=trained, checkpoint_folder=tmp_path, dry_run=True) == []
 
 
 def test_a_tensorflow_dataset_trains_with_its_own_splits(tmp_path, monkeypatch):
@@ -170,3 +173,20 @@ def test_a_newer_format_is_refused(copy):
     (copy / "config.json").write_text(json.dumps({**config, "format": FORMAT + 1}))
     with pytest.raises(InputError, match="Upgrade"):
         Translator.load(copy)
+
+
+def test_a_run_that_never_saved_keeps_what_was_asked_but_not_what_was_chosen(tmp_path, capsys):
+    data, folder = toys.write_pairs(tmp_path / "pairs.tsv", PAIRS), tmp_path / "run"
+
+    class Dies(toys.Callback):
+        def on_train_begin(self, trainer):
+            raise toys.Crash
+
+    with pytest.raises(toys.Crash):
+        train(
+            data, checkpoint_folder=folder, num_layers=1, epochs=7, callbacks=[Dies()], quiet=True
+        )
+    train(checkpoint_folder=folder, size="small", optimizer="sgd", dry_run=True)
+    report = capsys.readouterr().err
+    for expected in ("Read 300 pairs", "(1+1 layers, width 256", "sgd at 0.07", "epochs=7"):
+        assert expected in report

@@ -51,7 +51,10 @@ class Architecture:
         architecture = cls(
             stored["source_vocab_size"],
             None if stored["tied"] == "all" else stored["target_vocab_size"],
-            *(stored[key] for key in ("encoder_layers", "decoder_layers", "d_model", "num_heads")),
+            stored["encoder_layers"],
+            stored["decoder_layers"],
+            stored["d_model"],
+            stored["num_heads"],
             stored["d_ff"],
             stored["norm"],
         )

@@ -121,7 +121,6 @@ def import_tensorflow() -> Any:
     """Import it without the lines that it writes to standard error as it loads."""
     if "tensorflow" not in sys.modules:
         os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-        prepare_tpu()
         with _without_native_stderr():
             import tensorflow
 
@@ -158,7 +157,7 @@ def _make_strategy(device: str) -> "tf.distribute.Strategy":
             tf.config.set_visible_devices([], "GPU")
             tf.config.threading.set_intra_op_parallelism_threads(cores() // streams())
             tf.config.threading.set_inter_op_parallelism_threads(streams())
-    if _cluster_size() > 1:
+    if in_cluster():
         return _cluster_strategy(None if number is None else gpus[number])
     if not gpus:
         return tf.distribute.get_strategy()
@@ -193,13 +192,14 @@ def _tpu_strategy() -> "tf.distribute.Strategy":
             "TensorFlow was imported before the TPU was set up. Restart the runtime, and call "
             "transformer.get_strategy('tpu') before you import tensorflow or keras."
         )
-    tf = import_tensorflow()
+    prepare_tpu()
     try:
+        tf = import_tensorflow()
         resolver = tf.distribute.cluster_resolver.TPUClusterResolver(tpu="local")
         tf.config.experimental_connect_to_cluster(resolver)
         tf.tpu.experimental.initialize_tpu_system(resolver)
         return tf.distribute.TPUStrategy(resolver)
-    except (tf.errors.OpError, RuntimeError, ValueError) as error:
+    except Exception as error:  # a libtpu that does not match can fail in any way
         raise InputError(
             f"The TPU did not start: {error}\nInstall tensorflow-tpu after transformer-nmt and "
             "restart the runtime. Or train with --device cpu."
@@ -210,12 +210,12 @@ def _has_tpu() -> bool:
     return importlib.util.find_spec("libtpu") is not None
 
 
-def _cluster_size() -> int:
+def in_cluster() -> bool:
     try:
         cluster = json.loads(os.environ.get("TF_CONFIG") or "{}").get("cluster", {})
     except ValueError as error:
         raise InputError(f"TF_CONFIG is not valid JSON: {error}.") from None
-    return len(cluster.get("chief", [])) + len(cluster.get("worker", []))
+    return len(cluster.get("chief", [])) + len(cluster.get("worker", [])) > 1
 
 
 def _local_devices(strategy: "tf.distribute.Strategy") -> tuple[str, ...]:

@@ -177,7 +177,7 @@ class Transformer(keras.Model):
 
 
 def is_ours(model: keras.Model) -> bool:
-    """Whether `states` and `step` compute what calling `model` does. A subclass's `call` may not."""
+    """Whether `states` and `step` compute what `call` does, which a subclass may change."""
     return isinstance(model, Transformer) and type(model).call is Transformer.call
 
 
@@ -229,7 +229,7 @@ def _same(x: tf.Tensor) -> tf.Tensor:
 
 @contextlib.contextmanager
 def _initial_weights_from(seed: int | None) -> Iterator[None]:
-    """Keras's initializers take their seeds from `random`: borrow it, and give it back as it was."""
+    """Keras's initializers take their seeds from `random`: borrow it, and put it back."""
     if seed is None:
         yield
         return

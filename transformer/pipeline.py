@@ -47,8 +47,9 @@ def train(
     history, trained = _fit(plan, folder, {**extras, "callbacks": callbacks}, say)
     if devices.is_chief(devices.get_strategy(plan.options.device, quiet=True)):
         _convert(folder)
-        if not plan.options.quiet:
-            _see_off(plan, folder, SAMPLES if trained else 0)
+        if trained and not plan.options.quiet:
+            _show_samples(plan, folder)
+        say(f"Next: {_next_command(folder, plan.corpus.pairs('valid', 1)[0][0])}")
     return history
 
 
@@ -62,7 +63,7 @@ def _fit(plan: Plan, folder: RunFolder, extras: dict[str, Any], say: Say) -> tup
 
     class TextTrainer(Trainer):
         def _take_folder(self) -> None:
-            _install(plan, folder)
+            _install(plan, folder, say)
 
     with strategy.scope():
         shape = vars(defaults.architecture(options, len(corpus.tokenizer)))
@@ -93,12 +94,12 @@ def _fit(plan: Plan, folder: RunFolder, extras: dict[str, Any], say: Say) -> tup
     return history, trainer._session is not None
 
 
-def _install(plan: Plan, folder: RunFolder) -> None:
+def _install(plan: Plan, folder: RunFolder, say: Say) -> None:
     """Write the plan into the folder. The configuration comes first, and marks the rest as ours."""
     if folder.read_config() != plan.found:
         raise InputError(f"Another training changed {folder} while this one prepared. Run again.")
     if not plan.resumed:
-        folder.clear()
+        folder.clear(say if plan.options.overwrite else console.silent)
     folder.write_config(plan.config)
     if not plan.resumed:
         files.write_bytes(folder.tokenizer, plan.corpus.tokenizer.model)
@@ -136,9 +137,7 @@ def _introduce(plan: Plan, say: Say) -> None:
 def _describe_in_full(plan: Plan, say: Say) -> None:
     for name, side in zip(("Source", "Target"), plan.corpus.splits["train"], strict=True):
         median, most, longest = np.percentile(side.lengths, [50, 95, 100])
-        say(
-            f"{name} lengths in tokens: median {median:.0f}, 95% within {most:.0f}, longest {longest:.0f}."
-        )
+        say(f"{name} tokens: median {median:.0f}, 95% within {most:.0f}, longest {longest:.0f}.")
     say(f"The first of {console.count(plan.config['data']['pairs'], 'training pair')}:")
     for source, target in plan.corpus.pairs("train", 5):
         say(f"  {source!r} -> {target!r}")
@@ -147,22 +146,23 @@ def _describe_in_full(plan: Plan, say: Say) -> None:
     say("This was a dry run: nothing was trained or written.")
 
 
-def _see_off(plan: Plan, folder: RunFolder, samples: int) -> None:
+def _show_samples(plan: Plan, folder: RunFolder) -> None:
     pairs = plan.corpus.pairs("valid", SAMPLES)
-    if samples:
-        console.say("Samples from the validation data:")
-        outputs = Translator.load(folder.path).translate(
-            [source for source, _ in pairs], split=False
-        )
-        for (source, target), output in zip(pairs, outputs, strict=True):
-            console.say(f"  source     {source}\n  model      {output}\n  reference  {target}\n")
-    if Path(sys.argv[0]).name not in ("train.py", "transformer"):
-        console.say(f"Next: Translator.load({folder.name!r}).translate({pairs[0][0]!r})")
-        return
-    script = Path(sys.argv[0]).with_name("translate.py")
-    command = (
-        ["python", str(script)] if sys.argv[0].endswith(".py") else ["transformer", "translate"]
-    )
+    with warnings.catch_warnings():  # the samples speak for themselves
+        warnings.simplefilter("ignore")
+        outputs = Translator.load(folder.path).translate([pair[0] for pair in pairs], split=False)
+    console.say("Samples from the validation data:")
+    for (source, target), output in zip(pairs, outputs, strict=True):
+        console.say(f"  source     {source}\n  model      {output}\n  reference  {target}\n")
+
+
+def _next_command(folder: RunFolder, sentence: str) -> str:
+    """How to translate, in the way that this training was started."""
+    program = Path(sys.argv[0])
+    if "transformer.cli" not in sys.modules:
+        return f"Translator.load({folder.name!r}).translate({sentence!r})"
+    command = ["transformer", "translate"]
+    if program.suffix == ".py":
+        command = ["python", str(program.with_name("translate.py"))]
     command += [] if folder.name == DEFAULT_FOLDER else [f"--checkpoint-folder={folder.name}"]
-    command += ["--"] if pairs[0][0].startswith("-") else []
-    console.say(f"Next: {shlex.join([*command, pairs[0][0]])}")
+    return shlex.join([*command, *(["--"] if sentence.startswith("-") else []), sentence])

@@ -9,7 +9,7 @@ import os
 import re
 import shlex
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -113,7 +113,8 @@ class RunFolder:
 
     def write_table(self, path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
         text = io.StringIO()
-        writer = csv.DictWriter(text, list(rows[0]), lineterminator="\n")
+        columns = list(dict.fromkeys(key for row in rows for key in row))
+        writer = csv.DictWriter(text, columns, lineterminator="\n")
         writer.writeheader()
         writer.writerows(rows)
         files.write_bytes(path, text.getvalue().encode())
@@ -149,7 +150,7 @@ class RunFolder:
         """Refuse a path that cannot serve a run."""
         if init_from and RunFolder(init_from).path.resolve() == self.path.resolve():
             raise InputError(
-                f"--init-from never changes {self}, so the new run needs another --checkpoint-folder."
+                f"--init-from never changes {self}, so choose another --checkpoint-folder."
             )
         if found := re.search(r"[*?\[]" if os.name == "nt" else r"[*?\[\\]", str(self.path)):
             raise InputError(
@@ -203,8 +204,10 @@ class RunFolder:
             with self.training():
                 pass
 
-    def clear(self) -> None:
+    def clear(self, say: Callable[[str], None]) -> None:
         """Delete the run, and nothing else that the folder holds. The configuration goes last."""
+        if self.has_progress():
+            say(f"Deleting the old run in {self}. To resume the new one later, do not overwrite.")
         saves = [path for paths in self.save_files().values() for path in paths]
         events = self.events.glob("events.out.tfevents.*")
         caches = [

@@ -41,7 +41,7 @@ def text_scores(hypotheses: Sequence[str], references: Sequence[str]) -> dict[st
     }
 
 
-def exact_match(hypotheses: Sequence[str], references: Sequence[str]) -> float:
+def exact_match(hypotheses: Sequence[object], references: Sequence[object]) -> float:
     return sum(h == r for h, r in zip(hypotheses, references, strict=True)) / len(references)
 
 

@@ -162,7 +162,8 @@ def test_help_mistakes_reading_and_translating_need_no_tensorflow(trained):
         assert [run(["train", word]) for word in ("--epoch=3", "absent.tsv")] == [2, 2]
         assert run(["translate", "--checkpoint-folder", sys.argv[1], "red dog."]) == 0
         assert next(transformer.read_pairs(sys.argv[1] + "/../pairs.tsv"))
-        assert not {"tensorflow", "keras", "torch"} & set(sys.modules) and before == dict(os.environ)
+        assert not {"tensorflow", "keras", "torch"} & set(sys.modules)
+        assert before == dict(os.environ)
     """
     out = toys.output(toys.python(code, trained))
     assert out.index("common:") < out.index("--epochs N") < out.index("learning:")

@@ -16,7 +16,8 @@ def documented_use(library):
         c for c in re.findall(r"```python\n(.*?)```", manual, re.S) if f"import {library}" in c
     ]
     code = re.sub(r"(?m)^folder, sentences = .*", "folder, *sentences = sys.argv[1:]", code)
-    return f"import sys, json; print = lambda x: json.dump(x, sys.stdout)\n{code}\nassert 'transformer' not in sys.modules"
+    start = "import sys, json; print = lambda x: json.dump(x, sys.stdout)"
+    return f"{start}\n{code}\nassert 'transformer' not in sys.modules"
 
 
 @pytest.mark.parametrize(

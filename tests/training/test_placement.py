@@ -52,6 +52,7 @@ def test_muon_on_two_replicas_resumes_on_one(tmp_path, two):
     assert_alike(resumed, fitted(tmp_path / "b", None, epochs=3, **options), 1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("make", [toys.model, toys.plain])
 def test_each_replica_draws_its_own_dropout(tmp_path, two, make):
     def loss(name, strategy, rows):
@@ -60,7 +61,7 @@ def test_each_replica_draws_its_own_dropout(tmp_path, two, make):
             "train_loss"
         ]
 
-    # With one row, the second replica is idle. With the same mask, a second row would change nothing.
+    # One row leaves the second replica idle. Under one mask, a second row would change nothing.
     assert loss("a", two, 1) != pytest.approx(loss("b", two, 2), abs=1e-5)
 
 
@@ -69,6 +70,7 @@ def test_an_optimizer_from_outside_the_scope_gets_advice(tmp_path, two):
         fitted(tmp_path, two, optimizer=keras.optimizers.Adam())
 
 
+@pytest.mark.slow
 def test_the_xla_path_equals_the_plain_one_and_compiles_once_a_shape(tmp_path, single):
     compiled = fitted(tmp_path, tf.distribute.OneDeviceStrategy("CPU:0"), jit_compile=True)
     assert_alike(compiled, single)
@@ -89,6 +91,7 @@ def test_the_xla_path_equals_the_plain_one_and_compiles_once_a_shape(tmp_path, s
     )
 
 
+@pytest.mark.slow
 def test_xla_takes_several_steps_a_call_on_two_replicas_with_any_model(tmp_path, two):
     data, steps = toys.batches(11) + toys.batches(1, longest=22, seed=4), []
 
@@ -136,3 +139,17 @@ def test_running_out_of_memory_gets_advice(tmp_path):
     trainer._parts.build(UNEVEN[0]).graph = exhausted
     with pytest.raises(InputError, match=r"--batch-tokens.*--micro-batches"):
         trainer.fit(UNEVEN)
+
+
+@pytest.mark.slow
+def test_xla_draws_dropout_and_predicts_one_sentence(tmp_path):
+    trainer = toys.trainer(
+        tmp_path, net=toys.model(dropout=0.5), optimizer=keras.optimizers.SGD(0.0), jit_compile=True
+    )
+    losses = []
+    for _ in range(2):
+        trainer.train_loss.reset_state()
+        trainer.train_step(*UNEVEN[0])
+        losses.append(float(trainer.train_loss.result()))
+    assert losses[0] != pytest.approx(losses[1], abs=1e-4)
+    assert trainer.predict([[3, 4, 2]], [[1]], False, 3, 99).shape == (1, 4)

@@ -208,3 +208,26 @@ def test_several_in_a_row_stop_the_run_and_such_weights_are_never_saved(tmp_path
     with pytest.raises(InputError, match="no longer finite"):
         toys.trainer(tmp_path, 1, Fragile(), callbacks=[ruin]).fit(DATA)
     assert not list(tmp_path.glob("ckpt-*"))
+
+
+def test_a_rate_set_between_two_fits_is_used_and_a_scheduled_peak_is_given_back(tmp_path):
+    own = toys.trainer(tmp_path / "a", 1, toys.plain(), keras.optimizers.SGD(0.5))
+    own.fit(DATA)
+    own.optimizer.learning_rate, own.epochs = 0.25, 2
+    assert own.fit(DATA)[-1]["learning_rate"] == 0.25
+    cooled = toys.trainer(
+        tmp_path / "b", 2, toys.plain(), keras.optimizers.SGD(0.5), schedule="linear"
+    )
+    assert cooled.fit(DATA)[-1]["learning_rate"] < 0.1
+    assert float(cooled.optimizer.learning_rate) == 0.5
+
+
+def test_a_resume_may_measure_more_than_the_run_did(folder):
+    history = trainer(folder, 4, end_token=toys.END).fit(DATA, DATA)
+    assert [row["valid_f1"] is None for row in history] == [True, True, True, False]
+    assert "valid_f1" in (folder / "validation.csv").read_text()
+
+
+def test_a_keras_callback_is_refused_before_anything_is_overwritten(folder):
+    with pytest.raises(InputError, match="Keras's do not fit"):
+        trainer(folder, overwrite=True, callbacks=[keras.callbacks.EarlyStopping()])

@@ -241,7 +241,7 @@ def test_muons_other_weights_follow_keras_adam(tmp_path):
     adam = change(tmp_path, optimizer=keras.optimizers.Adam(0.005, 0.9, 0.98, 1e-9))
     kernel = np.s_[96:192]
     np.testing.assert_allclose(np.delete(muon, kernel), np.delete(adam, kernel), atol=1e-6)
-    singular_values = np.linalg.svd(muon[kernel].reshape(8, 12), compute_uv=False)
+    singular_values = np.linalg.svd(muon[kernel].reshape(8, 12), compute_uv=False)[:6]
     np.testing.assert_allclose(singular_values / (0.005 * 0.2 * 12**0.5), 1, atol=0.32)
 
 

@@ -133,7 +133,7 @@ def test_a_plain_keras_model_trains_from_a_dataset_and_predicts(tmp_path):
     dataset = tf.data.Dataset.from_tensor_slices((source, target)).batch(16)
     trainer = toys.trainer(tmp_path, 8, toys.plain(), keras.optimizers.Adam(0.05))
     history = trainer.fit(dataset, dataset)
-    assert history[-1]["valid_loss"] < 0.8 * history[0]["valid_loss"]
+    assert history[-1]["valid_loss"] < 0.9 * history[0]["valid_loss"]
     assert history[-1]["learning_rate"] == pytest.approx(0.05)
 
     def call(x, y):

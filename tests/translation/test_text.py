@@ -31,7 +31,7 @@ def test_what_a_translation_lost_is_flagged(source, translation, expected):
 
 
 def test_sentences_split_at_their_ends_and_join_by_their_script():
-    assert sentences("Dr. Who ran. It cost 3.50!", "en-GB") == ["Dr. Who ran.", "It cost 3.50!"]
+    assert sentences("Dr. Smith ran. It cost 3.50!", "en-GB") == ["Dr. Smith ran.", "It cost 3.50!"]
     assert sentences("你好。再见。", "xx") == ["你好。", "再见。"]
     assert [join(parts) for parts in (["A.", "", "B."], ["你好。", "再见。"])] == [
         "A. B.",

@@ -81,7 +81,8 @@ def _in_words(report: dict[str, Any], options: EvaluateOptions) -> str:
         f"Exact match {report['exact_match']:.1%} of {count(report['sentences'], 'sentence')}, "
         f"beam {report['beam']}, {report['sentences_per_second']:,.0f} sentences a second"
     )
-    for key, name in _NAMES.items() if (other := report.get("against")) else []:
+    other = report.get("against", {})
+    for key, name in _NAMES.items() if other else []:
         better = options.checkpoint_folder if report[key] > other[key] else options.against
         verdict = (
             f"yes, {better} is better" if other[f"{key}_significant"] else "no, it may be chance"

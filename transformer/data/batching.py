@@ -25,7 +25,7 @@ class Sentences:
 class Batches:
     """Pairs of like length together: a source ends in the end id; a target also starts with one.
 
-    With `fixed_shapes`, every batch has one of a few shapes, filled up with rows that hold no label.
+    With `fixed_shapes`, every batch has one of a few shapes, filled up with unlabelled rows.
     """
 
     def __init__(

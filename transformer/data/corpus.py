@@ -75,7 +75,7 @@ def prepare(
         train = spools["train"]
         cleaning.clean(train, [s for s in spools.values() if s is not train], options)
         for split, spool in spools.items():
-            _check_some_left(split, spool, spool.kept.any())
+            _check_some_left(split, spool, bool(spool.kept.any()))
         chosen = {split: (spool, spool.kept) for split, spool in spools.items()}
         if "valid" not in spools:
             chosen["valid"] = train, cleaning.hold_out(train, options.seed)
@@ -116,7 +116,7 @@ def _tokenized(spool: Spool, rows: np.ndarray, tokenizer: Tokenizer, max_length:
         while chunk := list(itertools.islice(pairs, CHUNK)):
             sides = [tokenizer.encode(side) for side in zip(*chunk, strict=True)]
             sizes = np.array([list(map(len, side)) for side in sides])
-            fits = (sizes <= max_length).all(0)
+            fits = sizes.max(0) <= max_length
             spool.count(cleaning.TOO_LONG, int((~fits).sum()))
             lengths.append(sizes[:, fits].astype(np.uint16))
             for file, side in zip(files, sides, strict=True):

@@ -1,4 +1,4 @@
-"""From the data options to streams of pairs: files, a TensorFlow dataset, a list, or the starter."""
+"""From the data options to streams of pairs: files, TFDS, a list, or the starter corpus."""
 
 import hashlib
 import os
@@ -72,11 +72,13 @@ class Sources:
 
     def _open_dataset(self, name: str) -> None:
         from transformer.data.tfds import load_splits
-        from transformer.devices import import_tensorflow
+        from transformer.devices import import_tensorflow, prepare_tpu
 
         options = self._options
         if options.data is not None or options.source or options.target:
             raise InputError("Give --dataset or files, not both.")
+        if getattr(options, "device", None) in ("auto", "tpu"):
+            prepare_tpu()
         import_tensorflow()  # quietly, before TFDS does
         splits = load_splits(name, source_lang=options.source_lang, target_lang=options.target_lang)
         self._languages = splits.source_lang, splits.target_lang
@@ -84,7 +86,7 @@ class Sources:
 
     def _open(self, split: str) -> None:
         options, names = self._options, file_options(split)
-        data, source, target = (getattr(options, name, None) for name in names)
+        data, source, target = map(vars(options).get, names)
         if bool(source) != bool(target):
             raise InputError(f"{flag(names[1])} and {flag(names[2])} go together: give both.")
         if data is not None and source:
@@ -96,7 +98,7 @@ class Sources:
         elif data is not None or source:
             languages = self.languages if "train" in self._splits else self._languages
             self._splits[split] = Reader(
-                source or data,
+                source or data or [],
                 target,
                 source_lang=languages[0],
                 target_lang=languages[1],

@@ -19,7 +19,7 @@ class Layer(keras.layers.Layer):
         super().__init__(**{**kwargs, "autocast": False})
         self.built = True
 
-    def part(self, name: str) -> dict[str, str]:
+    def part(self, name: str) -> dict[str, Any]:
         """Keywords for a sublayer. Its dotted name becomes that of its weights in files."""
         return {"name": f"{self.name}.{name}", "dtype": self.variable_dtype}
 
@@ -72,13 +72,15 @@ def layer_norm(x: tf.Tensor, scale: tf.Tensor, offset: tf.Tensor) -> tuple[tf.Te
 def dropout(x: tf.Tensor, rate: float, seed: tf.Tensor | None, site: int) -> tf.Tensor:
     """Zero a share of `x`, as a pure function of `seed` and `site`. Without a seed, do nothing.
 
-    Each element costs 8 random bits instead of 32, so the rate is rounded to 256ths.
+    Outside XLA an element costs 8 random bits instead of 32, so the rate is rounded to 256ths.
     """
     threshold = min(round(rate * 256), 255)
     if seed is None or threshold == 0:
         return x
     width = x.shape[-1]
     shape, own = [tf.shape(x)[0], -(-width // 4)], seed + tf.constant([0, site], seed.dtype)
+    if tf.__internal__.get_enclosing_xla_context():  # XLA fuses the usual way into its neighbours
+        return tf.nn.experimental.stateless_dropout(x, threshold / 256, own)
     words = tf.random.stateless_uniform(shape, own, None, None, tf.int32)
     octets = tf.reshape(tf.bitcast(words, tf.uint8), [-1, words.shape[-1] * 4])
     keep = (octets if width % 4 == 0 else octets[:, :width]) >= threshold

@@ -38,7 +38,7 @@ def greedy_search(
         log_prob, best = tf.math.top_k(tf.nn.log_softmax(logits))
 
         def in_batch(values: tf.Tensor) -> tf.Tensor:
-            spread = tf.scatter_nd(rows[:, None], values[:, 0], [batch])
+            spread = values[:, 0] if fixed else tf.scatter_nd(rows[:, None], values[:, 0], [batch])
             return tf.where(writing, spread, tf.zeros_like(spread))
 
         writing = ~finished & (position + 1 >= given)  # the prefix is fed, never replaced

@@ -131,7 +131,7 @@ def _softmax_in_chunks(
         )
 
     zero = tf.zeros([], states.dtype)
-    shapes = [], [], [], [None, rows.shape[1]], rows.shape
+    shapes: tuple = [], [], [], [None, rows.shape[1]], rows.shape
     return tf.while_loop(
         lambda i, *_: i < count,
         chunk,

@@ -12,6 +12,7 @@ from transformer import defaults
 from transformer.config import TrainerOptions
 from transformer.errors import InputError
 from transformer.model import is_ours, named_weights
+from transformer.options import flag
 from transformer.training.muon import Muon
 
 _ADAM = {"beta_2": 0.98, "epsilon": 1e-9}
@@ -29,6 +30,8 @@ _BY_NAME: dict[str, tuple[type, dict[str, Any]]] = {
 def make_optimizer(name: str, options: TrainerOptions, d_model: int | None) -> Any:
     if (name := name.lower()) not in _BY_NAME:
         raise InputError(f"The optimizer must be one of {', '.join(_BY_NAME)}, not {name!r}.")
+    for key in {"learning_rate", "weight_decay"} & (options.optimizer_settings or {}).keys():
+        raise InputError(f"Give {key} as {flag(key)}, not in --optimizer-settings.")
     kind, settings = _BY_NAME[name]
     rate = options.learning_rate or defaults.learning_rate(name, d_model, bool(options.init_from))
     settings = {**settings, "weight_decay": defaults.WEIGHT_DECAYS.get(name)}
@@ -53,9 +56,7 @@ def adopt_optimizer(optimizer: Any, options: TrainerOptions, strategy: Any) -> A
         )
     if options.schedule and not has_plain_rate(optimizer):
         raise InputError("The optimizer has a schedule of its own, so leave `schedule` out.")
-    if strategy.num_replicas_in_sync > 1 and not strategy.extended.variable_created_in_scope(
-        optimizer.variables[0].value
-    ):
+    if optimizer._distribution_strategy is not strategy:
         raise InputError("Create the optimizer inside the same strategy.scope() as the model.")
     return optimizer
 

@@ -1,8 +1,6 @@
-"""What a Trainer is made of, put together, and brought in step with the run folder."""
+"""What a Trainer is made of, put together."""
 
-import contextlib
-import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -13,7 +11,7 @@ from transformer import console
 from transformer.config import TrainerOptions
 from transformer.data.batching import Batch
 from transformer.errors import InputError
-from transformer.model import Transformer, assign_weights, is_ours, named_weights
+from transformer.model import Transformer, is_ours, named_weights
 from transformer.run_folder import RunFolder
 from transformer.training import optimizers
 from transformer.training.feed import Limits
@@ -24,7 +22,7 @@ from transformer.training.runner import Runner
 from transformer.training.saves import Saves
 from transformer.training.state import State
 from transformer.training.validation import Validator
-from transformer.training.weights import Average, swapped
+from transformer.training.weights import Average
 
 
 class Parts:
@@ -96,70 +94,14 @@ class Parts:
             )
         return self.runner
 
-    def resume(self) -> None:
-        """Take up the folder's run, or begin one. The caller holds the folder's lock."""
-        state, folder, placement = self.state, self.folder, self.placement
-        placement.agree(0)  # the others wait for the chief to prepare the folder
-        if save := self.saves.newest():
-            self.saves.restore(*save)
-            where = f"in epoch {state.epoch + 1}" if state.index else f"after epoch {state.epoch}"
-            self.say(f"Restored {save[0].name} from {folder}: step {state.step:,}, {where}.")
-        else:
-            state.deserialize("{}")
-            self._load_initial_weights()
-        if self.average and not (save and "average" in save[1]):
-            self.average.reset()
-        if placement.agree(state.step * placement.chief) != [state.step]:
-            raise InputError(
-                f"This machine sees other saves in {folder} than the chief. Share the folder."
-            )
-        if self._callers_rate not in (None, state.callers_rate):  # a new rate outranks a saved one
-            self.optimizer.learning_rate = state.callers_rate = self._callers_rate
-        self._give_replicas_own_seeds()
-        if placement.chief:
-            self.saves.tidy(save[0] if save else None)
-            if save:
-                self.publish()
+    def rate(self) -> float | None:
+        """The optimizer's learning rate, unless it has a schedule of its own."""
+        plain = optimizers.has_plain_rate(self.optimizer)
+        return float(self.optimizer.learning_rate.numpy()) if plain else None
 
-    def restore_weights(self) -> bool:
-        """Load the latest save's weights alone, and write nothing. Returns whether there were any."""
-        if save := self.saves.newest():
-            self.saves.restore(*save, weights_only=True)
-            self.say(f"Restored the weights of {save[0].name} from {self.folder}.")
-        elif not self._load_initial_weights():
-            warnings.warn(
-                f"There is no checkpoint in {self.folder} and this Trainer has not trained, so "
-                "the model is used as it was given.",
-                stacklevel=4,
-            )
-            return False
-        return True
-
-    def publish(self) -> None:
-        """Write the files that follow from the latest save."""
-        state, folder = self.state, self.folder
-        if self._best_in_memory():
-            about = state.best or {"epoch": state.epoch + bool(state.index), "step": state.step}
-            with self.best_weights():
-                folder.write_weights(
-                    {n: w.numpy() for n, w in named_weights(self.model).items()}, about
-                )
-        for path, rows in (folder.history, state.history), (folder.validations, state.validations):
-            if rows:
-                folder.write_table(path, rows)
-
-    @contextlib.contextmanager
-    def best_weights(self) -> Iterator[None]:
-        if not self._best_in_memory():
-            others = self.folder.read_weights()
-        else:
-            averaged = self.average and self.state.best and self.state.best.get("averaged")
-            others = self.average.variables if self.average and averaged else {}
-        with swapped(self.model, others):
-            yield
-
-    def _best_in_memory(self) -> bool:
-        return self.state.best is None or self.state.best["step"] == self.state.step
+    def seeds(self) -> list[tf.Variable]:
+        """The state of Keras's own random layers, which is no weight."""
+        return [v.value for v in self.model.variables if v.name == "seed_generator_state"]
 
     def _set_optimizer(self, optimizer: Any) -> None:
         options, self._named_optimizer = self.options, isinstance(optimizer, str)
@@ -169,36 +111,9 @@ class Parts:
                 self.optimizer = optimizers.make_optimizer(optimizer, options, width)
         else:
             self.optimizer = optimizers.adopt_optimizer(optimizer, options, self.placement.strategy)
-        plain = optimizers.has_plain_rate(self.optimizer)
-        rate = float(self.optimizer.learning_rate.numpy()) if plain else None
-        scheduled = self._named_optimizer or options.schedule
-        self.peak_rate, self._callers_rate = (rate, None) if scheduled else (None, rate)
+        self.scheduled = bool(self._named_optimizer or options.schedule)  # whether we set the rate
 
     def _track_model(self, limits: Limits) -> None:
         self.limits = limits
         self.saves.track("model", {n: w.value for n, w in named_weights(self.model).items()})
-        self.saves.track("seeds", {str(i): seed for i, seed in enumerate(self._seeds())})
-
-    def _load_initial_weights(self) -> bool:
-        if self.options.init_from:
-            origin = RunFolder(self.options.init_from)
-            assign_weights(self.model, origin.read_weights(), origin.weights)
-        return bool(self.options.init_from)
-
-    def _seeds(self) -> list[tf.Variable]:
-        """The state of Keras's own random layers, which is no weight."""
-        return [v.value for v in self.model.variables if v.name == "seed_generator_state"]
-
-    def _give_replicas_own_seeds(self) -> None:
-        """Keras's dropout would draw the same mask on every replica."""
-        strategy = self.placement.strategy
-        if self.placement.replicas > 1 and self._seeds():
-            numbers = strategy.experimental_distribute_values_from_function(
-                lambda context: context.replica_id_in_sync_group
-            )
-            for seed in self._seeds():
-                copies = strategy.experimental_local_results(seed)
-                for copy, number in zip(
-                    copies, strategy.experimental_local_results(numbers), strict=True
-                ):
-                    copy.assign(copy.numpy() + np.array([number, 0], copy.dtype.as_numpy_dtype))
+        self.saves.track("seeds", {str(i): seed for i, seed in enumerate(self.seeds())})

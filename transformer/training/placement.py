@@ -43,9 +43,12 @@ class Placement:
     def inference(self, function: Callable, signature: Sequence[tf.TensorSpec]) -> Any:
         """A graph that gives every replica the same input, and returns the first one's output."""
         compiled = self.compile(function)
-        return self.graph(
-            lambda *inputs: self.first(self.strategy.run(compiled, inputs)), signature
-        )
+
+        def everywhere(*inputs: tf.Tensor) -> Any:
+            # Given a tf.function itself, MirroredStrategy may compile all the replicas as one.
+            return self.first(self.strategy.run(lambda *own: compiled(*own), inputs))
+
+        return self.graph(everywhere, signature)
 
     def first(self, per_replica: Any) -> Any:
         return self.strategy.experimental_local_results(per_replica)[0]

@@ -85,27 +85,19 @@ class Progress(Callback):
     def on_train_end(self, trainer: Any) -> None:
         session, state = self._session, self._session.state
         self._close_bar()
-        self._say(
-            f"Stopped at step {state.step:,}, after {console.duration(state.seconds)}: {session.reason}."
-        )
+        spent = console.duration(state.seconds)
+        self._say(f"Stopped at step {state.step:,}, after {spent}: {session.reason}.")
         if session.interrupted:
             without = ", without overwrite," if session.options.overwrite else ""
-            self._say(
-                f"The run is saved in {session.parts.folder}. Run the same again{without} to resume."
-            )
+            self._say(f"Saved in {session.parts.folder}. Run the same again{without} to resume.")
             return
-        if best := state.best:
-            kind, metric = (
-                "moving average" if best.get("averaged") else "weights",
-                session.stopping.metric,
-            )
-            self._say(
-                f"Best: the {kind} of epoch {best['epoch']}, step {best['step']:,}, with {metric} {best[metric or '']:.4g}."
-            )
+        if (best := state.best) and (metric := session.stopping.metric):
+            kind = "moving average" if best.get("averaged") else "weights"
+            when = f"epoch {best['epoch']}, step {best['step']:,}"
+            self._say(f"Best: the {kind} of {when}, with {metric} {best[metric]:.4g}.")
         if test := self._scores(last := state.history[-1], "test"):
-            self._say(
-                f"With those, {test}, {last['test_seconds_per_sentence'] * 1000:.1f} ms a sentence."
-            )
+            milliseconds = last["test_seconds_per_sentence"] * 1000
+            self._say(f"With those, {test}, {milliseconds:.1f} ms a sentence.")
         if words := verdict(state):
             self._say(words)
 

@@ -79,14 +79,14 @@ class Runner:
                 np.stack(side).astype(self._dtype) for side in zip(*alike, strict=True)
             )
             count = len(sources)
-            mine = np.float32(rates[done : done + count] if rates else [np.nan] * count)
+            mine = np.array(rates[done : done + count] if rates else [np.nan] * count, np.float32)
             graph = self.graph if not self._placement.fixed else self._graph_for(sources, targets)
             with explained_errors():
                 graph(*map(tf.constant, (sources, targets, np.int64(step + done), mine)))
             done += count
 
     def step_in_graph(self, source: tf.Tensor, target: tf.Tensor) -> None:
-        """One update inside a graph of the caller's, where the batch cannot be padded beforehand."""
+        """One update inside the caller's own graph, where NumPy cannot pad the batch."""
         rows = tf.shape(source)[0]
         index = tf.range(rows + -rows % (self._parts * self._placement.replicas))
         source, target = (tf.gather(x, index % rows) for x in (source, target))

@@ -16,7 +16,7 @@ import numpy as np
 from transformer.data.batching import Batch
 from transformer.errors import InputError
 from transformer.model import named_weights
-from transformer.training import schedule
+from transformer.training import recovery, schedule
 from transformer.training.callbacks import Callback
 from transformer.training.feed import Feed
 from transformer.training.parts import Parts
@@ -48,7 +48,8 @@ class Session:
             raise InputError(
                 "data repeats for ever, so no epoch would end. Drop .repeat(), or set max_steps."
             )
-        if parts.peak_rate and self.options.epochs:
+        self.peak_rate = parts.rate() if parts.scheduled else None
+        if self.peak_rate and self.options.epochs:
             feed.measure()
         self.reason: str | None = None  # why the run ends, once it does
         self.requested: str | None = None  # by `Trainer.stop`
@@ -98,7 +99,7 @@ class Session:
 
     def rates(self, count: int) -> list[float] | None:
         """The learning rates of the next `count` updates, if they are ours to set."""
-        if not (peak := self.parts.peak_rate):
+        if not (peak := self.peak_rate):
             return None
         progress = [self.stopping.progress(self.feed.length, i) for i in range(count + 1)]
         return [
@@ -121,7 +122,7 @@ class Session:
         if self._epoch_over or self.reason:
             return  # `after_epoch` saves
         overdue = state.seconds - self._saved_at >= self.options.save_every_minutes * 60
-        if overdue or self._every(self.options.save_every_steps) or self._best_is_now():
+        if overdue or self._every(self.options.save_every_steps) or state.best_is_now:
             self.save()
 
     def after_epoch(self) -> None:
@@ -142,7 +143,7 @@ class Session:
         self._notify("on_epoch_end", dict(state.history[-1]))
         self._decide(tick=False)
         if self.reason and self._test and not self.interrupted:
-            with self.parts.best_weights():
+            with recovery.best_weights(self.parts):
                 row |= {
                     f"test_{k}": v for k, v in self.parts.validator.evaluate(self._test).items()
                 }
@@ -156,7 +157,7 @@ class Session:
             )
         if self.parts.placement.chief:
             self.parts.saves.save()
-            self.parts.publish()
+            recovery.publish(self.parts)
         self._saved_at = self.state.seconds
 
     def _decide(self, tick: bool = True) -> None:
@@ -176,9 +177,7 @@ class Session:
 
     def _validate(self, epoch: int | None = None) -> None:
         state, parts, began = self.state, self.parts, time.monotonic()
-        if not self.stopping.metric or (
-            state.validations and state.validations[-1]["step"] == state.step
-        ):
+        if not self.stopping.metric or state.just_validated:
             return
         trained = {
             k: v if state.step else None
@@ -218,14 +217,13 @@ class Session:
     def _row(self, epoch: int) -> Row:
         state, meters = self.state, self.parts.meters
         seconds = state.seconds - state.epoch_began
-        fresh = state.validations and state.validations[-1]["step"] == state.step
         return {
             "epoch": epoch,
             "step": state.step,
             **meters.result(),
             "learning_rate": float(np.asarray(self.parts.optimizer.learning_rate)),
             "valid_loss": None,
-            **(state.validations[-1] if fresh else {}),
+            **(state.validations[-1] if state.just_validated else {}),
             "tokens_per_second": meters.tokens / max(seconds - state.epoch_validating, 1e-6),
             "seconds": seconds,
         }
@@ -254,9 +252,6 @@ class Session:
     def _every(self, steps: int | None) -> bool:
         return steps is not None and self.state.step % steps == 0
 
-    def _best_is_now(self) -> bool:
-        return self.state.best is not None and self.state.best["step"] == self.state.step
-
     def _notify(self, event: str, *details: Row) -> None:
         for callback in self._callbacks:
             getattr(callback, event)(self._trainer, *details)
@@ -274,9 +269,10 @@ def _watched_column(parts: Parts, validating: bool) -> str | None:
     for column in columns:
         if column.lower() in (options.monitor.lower(), f"valid_{options.monitor}".lower()):
             return column
+    known = ", ".join(column.removeprefix("valid_") for column in columns)
     raise InputError(
-        f"monitor (--monitor) must be one of {', '.join(c.removeprefix('valid_') for c in columns)}, "
-        f"not {options.monitor!r}. Others need validation data, end_token and detokenize."
+        f"monitor (--monitor) must be one of {known}, not {options.monitor!r}. "
+        "Others need validation data, end_token and detokenize."
     )
 
 

@@ -25,8 +25,16 @@ class State(tf.train.experimental.PythonState):
     cooldown: list[int] | None = None  # its first and last step, in a run without a budget
     callers_rate: float | None = None  # what the caller set on the optimizer
 
+    @property
+    def best_is_now(self) -> bool:
+        return self.best is not None and self.best["step"] == self.step
+
+    @property
+    def just_validated(self) -> bool:
+        return bool(self.validations) and self.validations[-1]["step"] == self.step
+
     def serialize(self) -> str:
         return json.dumps(dataclasses.asdict(self))
 
     def deserialize(self, string_value: str) -> None:
-        vars(self).update({**dataclasses.asdict(State()), **json.loads(string_value)})
+        self.__dict__.update({**dataclasses.asdict(State()), **json.loads(string_value)})

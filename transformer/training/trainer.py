@@ -16,6 +16,7 @@ from transformer.data.batching import Batch
 from transformer.errors import InputError
 from transformer.run_folder import RunFolder
 from transformer.training import losses as standard
+from transformer.training import recovery
 from transformer.training.callbacks import Callback
 from transformer.training.feed import Feed, as_batch, as_ids
 from transformer.training.interrupts import deferred_signals
@@ -58,8 +59,16 @@ class Trainer:
             self.loss_function if self._overrides("loss_function") else standard.cross_entropy,
             self.cal_acc if self._overrides("cal_acc") else standard.accuracy,
             settings.label_smoothing,
-            *(dict(given or {}) for given in (losses, loss_weights, metrics)),
+            losses or {},
+            loss_weights or {},
+            metrics or {},
         )
+        if not isinstance(callbacks, Sequence) or not all(
+            isinstance(c, Callback) for c in callbacks
+        ):
+            raise InputError(
+                "callbacks must be a list of transformer.Callback. Keras's do not fit."
+            )
         folder = _own_folder(checkpoint_folder, settings)
         self._parts = Parts(model, optimizer, folder, settings, criteria, end_token, detokenize)
         self.model, self.epochs = model, settings.epochs
@@ -179,27 +188,32 @@ class Trainer:
         session = Session(parts, feed, valid, test)
         folder.check_writable()
         parts.placement.agree(0)  # every machine has read the folder before the chief changes it
-        with folder.training() if parts.placement.chief else contextlib.nullcontext():
+        with contextlib.ExitStack() as stack:
             if parts.placement.chief:
+                stack.enter_context(folder.training())
                 self._take_folder()
-            parts.resume()
+            if (
+                session.peak_rate
+            ):  # or the next run on this optimizer would peak where this one ends
+                stack.callback(setattr, parts.optimizer, "learning_rate", session.peak_rate)
+            recovery.resume(parts)
             self._overwrite, self._has_weights = False, True
-            if reason := session.stopping.reason():
-                session.reason = reason
-                warnings.warn(_nothing_left(folder, reason), stacklevel=4)
-                yield session
-                return
-            reports = [Progress(session), Curves(session), TensorBoard(session)]
-            callbacks = [*(reports if parts.placement.chief else []), *self._callbacks]
-            self._session = session
-            with deferred_signals() as signals, session.running(self, callbacks, signals):
-                yield session
+            session.reason = session.stopping.reason()
+            if session.reason:
+                warnings.warn(_nothing_left(folder, session.reason), stacklevel=4)
+            else:
+                reports = [Progress(session), Curves(session), TensorBoard(session)]
+                callbacks = [*(reports if parts.placement.chief else []), *self._callbacks]
+                self._session = session
+                signals = stack.enter_context(deferred_signals())
+                stack.enter_context(session.running(self, callbacks, signals))
+            yield session
 
     def _take_folder(self) -> None:
         """Make the folder this run's. All checks have passed, and the lock is held."""
         folder = self._parts.folder
         if self._overwrite:
-            folder.clear()
+            folder.clear(self._parts.say)
         if folder.read_config() is None:
             folder.write_config({"tokenizers": None})
 
@@ -210,7 +224,7 @@ class Trainer:
 
     def _restore_if_untrained(self) -> None:
         if not self._has_weights and not int(self._parts.optimizer.iterations.numpy()):
-            self._has_weights = self._parts.restore_weights()
+            self._has_weights = recovery.restore_weights(self._parts)
 
     def _overrides(self, method: str) -> bool:
         return getattr(getattr(self, method), "__func__", None) is not getattr(Trainer, method)
@@ -232,5 +246,6 @@ def _own_folder(given: str | os.PathLike[str] | RunFolder, options: TrainerOptio
 def _nothing_left(folder: RunFolder, reason: str) -> str:
     return (
         f"The run in {folder} is already finished: {reason}. To train longer, raise the budget "
-        "(epochs, or --epochs). To start anew, use another folder, or overwrite=True (--overwrite)."
+        "(epochs, or --epochs), or the stop_at or patience that ended it. "
+        "To start anew, use another folder, or overwrite=True (--overwrite)."
     )

@@ -74,6 +74,8 @@ class Validator:
         if self._end is None:
             return {}
         rows = [row for batch in batches for row in zip(*batch, strict=True) if row[1][1:].any()]
+        # In an order that no batching changes, so that every validation gets the same sample.
+        rows.sort(key=lambda row: [(len(ids := side[side != 0]), ids.tolist()) for side in row])
         chosen = np.linspace(0, len(rows) - 1, min(most or len(rows), len(rows))).astype(int)
         sample = [tuple(np.trim_zeros(ids, "b").tolist() or [0] for ids in rows[i]) for i in chosen]
         sample.sort(key=lambda row: len(row[0]))

@@ -71,7 +71,7 @@ def bootstrap(metric: Any, outputs: Sequence[list[str]], references: list[str]) 
 
     metric._extract_corpus_statistics = per_group
     try:
-        systems = [(str(i), texts) for i, texts in enumerate(outputs)]
+        systems: list[Any] = [(str(i), texts) for i, texts in enumerate(outputs)]
         _, results = PairedTest(systems, {"metric": metric}, [references], test_type="bs")()
     finally:
         del metric._extract_corpus_statistics

@@ -72,9 +72,9 @@ class Translator:
         return self._engine.name
 
     @overload
-    def translate(
+    def translate(  # type: ignore[overload-overlap]
         self, text: str, *, beam: int = ..., length_penalty: float = ..., split: bool = ...
-    ) -> str: ...  # type: ignore[overload-overlap]
+    ) -> str: ...
 
     @overload
     def translate(
@@ -94,7 +94,7 @@ class Translator:
         length_penalty: float = DEFAULT_LENGTH_PENALTY,
         split: bool = True,
     ) -> str | list[str]:
-        """Translate a text, or each of a list, line by line and, if `split`, sentence by sentence."""
+        """Translate a text, or each of a list: by lines and, if `split`, by sentences."""
         search = SearchOptions(beam=beam, length_penalty=length_penalty)
         texts = [item.split("\n") for item in _texts(text)]
         lines = iter(_warned(self._lines(list(itertools.chain(*texts)), search, split)))
@@ -243,7 +243,7 @@ def _in_batches(
 
 
 def _texts(given: Any) -> list[str]:
-    texts = (
+    texts: list[Any] = (
         [given]
         if isinstance(given, str | bytes) or not isinstance(given, Iterable)
         else list(given)
