@@ -71,6 +71,7 @@ def test_data_is_known_by_content_not_by_path(copy, tmp_path):
         ({"data": [("", "x")], "overwrite": True}, "all were dropped"),
         ({"data": "absent.tsv", "overwrite": True}, "absent.tsv does not exist"),
         ({"data": PAIRS, "overwrite": True, "monitor": "blue"}, "must be one of .*bleu"),
+        ({"data": PAIRS, "overwrite": True, "monitor": "f1", "stop_at": 90}, "from 0 to 1"),
         ({"data": PAIRS, "overwrite": True, "num_heads": 3}, "3 heads do not divide"),
         ({"data": [("a", "b", "c")], "overwrite": True}, "Item 1 of data"),
     ],

@@ -190,7 +190,7 @@ class SearchOptions(Options):
         DEFAULT_BEAM, "local", COMMON, "hypotheses to keep; 1 is greedy", least=1, below=257)
     length_penalty: float = option(
         DEFAULT_LENGTH_PENALTY, "local", COMMON, "rank by log-probability / length ** this",
-        least=0)
+        least=0, below=10)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -147,13 +147,15 @@ def _describe_in_full(plan: Plan, say: Say) -> None:
 
 
 def _show_samples(plan: Plan, folder: RunFolder) -> None:
-    pairs = plan.corpus.pairs("valid", SAMPLES)
+    pairs = list(dict(plan.corpus.pairs("valid", 20)).items())[:SAMPLES]
     with warnings.catch_warnings():  # the samples speak for themselves
         warnings.simplefilter("ignore")
         outputs = Translator.load(folder.path).translate([pair[0] for pair in pairs], split=False)
     console.say("Samples from the validation data:")
     for (source, target), output in zip(pairs, outputs, strict=True):
-        console.say(f"  source     {source}\n  model      {output}\n  reference  {target}\n")
+        for name, text in ("source", source), ("model", output), ("reference", target):
+            console.say(f"  {name:11}{text[:200]}{'...' if text[200:] else ''}")
+        console.say("")
 
 
 def _next_command(folder: RunFolder, sentence: str) -> str:

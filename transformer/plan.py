@@ -16,6 +16,7 @@ from transformer.config import SIZES, DataOptions, TrainOptions
 from transformer.data.corpus import Corpus, prepare
 from transformer.data.sources import SPLIT_NAMES, Sources, file_options
 from transformer.errors import InputError
+from transformer.languages import same_language
 from transformer.options import flag
 from transformer.run_folder import RunFolder, StoredModel, digest
 from transformer.tokenizer import Tokenizer
@@ -118,6 +119,9 @@ def _new(given: dict[str, Any], folder: RunFolder, found: dict[str, Any] | None,
         options, pairs, int(lengths["target"].sum()) + pairs, _hardware(options)
     )
     earlier = start.config if start else {"longest": {}, "source_lang": None, "target_lang": None}
+    for side, ours in zip(("source", "target"), sources.languages, strict=True):
+        if ours and (theirs := earlier[f"{side}_lang"]) and not same_language(ours, theirs):
+            say(f"Warning: the starting model's {side} language is {theirs}, and yours is {ours}.")
     content = {**sources.fingerprints, **({"weights": digest(start.weight_bytes)} if start else {})}
     config = {
         "source_lang": sources.languages[0] or earlier["source_lang"],

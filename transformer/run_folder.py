@@ -100,6 +100,12 @@ class RunFolder:
 
     def read_model(self) -> "StoredModel":
         """What translating needs, read once, so that a training may replace the files meanwhile."""
+        for name in ("model.bin", "saved_model.pb"):
+            if (self.path / name).exists() and not self.weights.exists():
+                raise InputError(
+                    f"{self} holds a {name}: it is an export for CTranslate2 or TensorFlow to "
+                    "open. Name the run itself, or an export in the default format."
+                )
         config = self.read_config()
         if config is not None and not config["tokenizers"]:
             raise InputError(
@@ -224,6 +230,8 @@ class RunFolder:
             return self.weights.read_bytes()
         if self.config.is_file():
             raise InputError(f"There is no trained model in {self} yet: its run has not saved.")
+        if (self.path.parent / self.weights.name).is_file():
+            raise InputError(f"{self} is not a run's folder. Did you mean {self.path.parent}?")
         raise InputError(
             f"There is no trained model in {self}. Train one with `python train.py`, or name "
             "its folder with --checkpoint-folder."

@@ -107,7 +107,7 @@ def test_a_run_that_is_stopped_in_every_way_ends_as_an_unbroken_one(data, unbrok
         report = process.communicate()[1]
         assert process.returncode == (130 if number == signal.SIGINT else -number)
         assert ("again to resume" in report) == (number != signal.SIGKILL)
-        assert "Traceback" not in report
+        assert "Traceback" not in report and "WARNING" not in report
     toys.output(training(data, tmp_path))
     np.testing.assert_equal(outcome(tmp_path), outcome(unbroken[0]))
     again = training(data, tmp_path)

@@ -123,3 +123,8 @@ def test_validation_files_take_the_direction_of_the_training_data(tmp_path):
         prepared(tmp_path / "train.tsv", valid_data=tmp_path / "valid.tsv")[0].pairs("valid")
         == VALID
     )
+
+
+def test_language_flags_that_only_label_a_file_are_reported(tmp_path):
+    _, report = prepared(toys.write_pairs(tmp_path / "pairs.tsv", GOOD), source_lang="de")
+    assert "names no languages, so column 1 is taken to be de" in report

@@ -36,6 +36,8 @@ def test_an_export_translates_as_we_do_without_our_package(cli, trained, tmp_pat
         toys.output(toys.python(documented_use(library), tmp_path / "out", *SOURCES))
     )
     assert outputs == Translator.load(trained).translate(SOURCES)
+    with pytest.raises(InputError, match="is an export for"):
+        Translator.load(tmp_path / "out")
 
 
 def test_a_shared_folder_is_small_private_and_opens(cli, trained, tmp_path):

@@ -23,6 +23,7 @@ from transformer.translation.documents import cut_points, join, sentences
         ("A man.", "Ein Mann mit mit mit mit", ["the output repeats itself"]),
         ("ha ha ha ha", "ha ha ha ha", []),
         ("100000000", "100000000", []),
+        ("---", "Eine Person.", ["the source has no words"]),
         ("Hello", "", ["the output is empty"]),
     ],
 )
@@ -37,6 +38,30 @@ def test_sentences_split_at_their_ends_and_join_by_their_script():
         "A. B.",
         "你好。再见。",
     ]
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        ['"A dog runs.', 'A cat sleeps."'],
+        ["He said: „Go.", "Run.“", "(She ran.", "It didn't rain.)"],
+        ['"Stop!" he said.', "'No.", "Never.'"],
+        ["« Allez.", "Cours. »", "Bon."],
+        [
+            '"',
+        ],
+        ['("Go!"),'],
+    ],
+)
+def test_sentences_inside_quotes_and_brackets_are_split_too(parts):
+    assert sentences(" ".join(parts), "en") == parts
+
+
+def test_splitting_loses_no_character():
+    rng = np.random.default_rng(0)
+    for _ in range(500):
+        text = "".join(rng.choice(list("aB 。」「.!?\"'()»é你"), 14))
+        assert "".join(sentences(text, None)).replace(" ", "") == text.replace(" ", "")
 
 
 def test_a_long_sentence_is_cut_at_a_clause_or_else_between_words():

@@ -28,6 +28,8 @@ def run(arguments: Sequence[str]) -> int:
     options = EvaluateOptions.of(
         with_data(*parse(EvaluateOptions, arguments, "[FILE] [flags]", ABOUT))
     )
+    if options.data and RunFolder(name := options.data[0]).weights.exists():
+        raise InputError(f"{name} is a run, not data. Did you mean --checkpoint-folder {name}?")
     folders = filter(None, [options.checkpoint_folder, options.against])
     models = [RunFolder(folder).read_model() for folder in folders]
     pairs, language = _pairs(options, models[0])

@@ -46,7 +46,9 @@ def parse(
     for word in rest:
         if re.fullmatch(r"--?[A-Za-z][\w-]*(=.*)?", word):
             name = word.split("=")[0]
-            close = difflib.get_close_matches(name, [flag(n) for n in kind.declared()], 1)
+            known = list(map(flag, kind.declared()))
+            by_initials = [f for f in known if re.findall(r"\b\w", f) == list(name.lstrip("-"))]
+            close = by_initials or difflib.get_close_matches(name, known, 1, 0.7)
             hint = f"Did you mean {close[0]}?" if close else "See --help."
             raise InputError(f"There is no flag {name}. {hint}")
     return vars(given), [*rest, *arguments[split + 1 :]]

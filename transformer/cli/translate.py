@@ -32,6 +32,8 @@ def run(arguments: Sequence[str]) -> int:
     options = TranslateOptions.of(given)
     if "beam" not in given:
         options = TranslateOptions.of({**given, "beam": max(options.beam, options.n_best)})
+    if sum(word.split("=")[0] == "--input" for word in arguments) > 1:
+        raise InputError("--input takes one file. Join several with cat, and pipe them in.")
     _check(options, sentences)
     groups = _input(options, sentences)
     stored = RunFolder(options.checkpoint_folder).read_model()
@@ -40,10 +42,11 @@ def run(arguments: Sequence[str]) -> int:
         say("This is the demonstration model, with few words. Train your own with --data FILE.")
 
     number, refused = 0, False
+    split = options.split and not options.attention  # the picture is of a single pass
     with _output(options.output) as output:
         translator = Translator(stored, options.engine)
         for sources in groups:
-            lines = translator._lines(sources, options, options.split, options.n_best)
+            lines = translator._lines(sources, options, split, options.n_best)
             for source, line in zip(sources, lines, strict=True):
                 number, refused = number + 1, refused or line.refused
                 notes = [
@@ -72,6 +75,8 @@ def _check(options: TranslateOptions, sentences: list[str]) -> None:
             raise InputError('--attention draws one sentence: give it as an argument, "in quotes".')
         if not options.attention.lower().endswith(".png"):
             raise InputError(f"--attention writes a PNG, so {options.attention} must end in .png.")
+    if options.output and options.output.lower().endswith((".gz", ".bz2", ".xz", ".zip")):
+        raise InputError("--output writes plain text. To compress it, pipe it through gzip.")
     if options.output and (output := Path(options.output)).is_dir():
         raise InputError(f"--output {output} is a folder. Name a file.")
     if options.output and not sentences and Path(options.output).is_file():

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
-import logging
 import os
 import re
 import urllib.request
@@ -12,9 +11,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from transformer.console import say
 from transformer.errors import InputError
-
-logger = logging.getLogger(__name__)
 
 # Seconds. The first applies to each of a host's addresses in turn, and GitHub has eight.
 # The second limits silence, not the transfer, so a slow download may take as long as it needs.
@@ -33,7 +31,7 @@ def prepare(name: str, builder: Any) -> None:
     if builder.data_path.exists():
         return
     folder = Path(builder.data_dir_root).expanduser() / "downloads"
-    logger.info("Downloading and preparing %s in %s. This happens once.", name, folder.parent)
+    say(f"Downloading and preparing {name} in {folder.parent}. This happens once.")
     make_manager = builder._make_download_manager
 
     def make_our_manager(**options: Any) -> Any:

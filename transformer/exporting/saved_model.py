@@ -31,5 +31,4 @@ def write_saved_model(stored: StoredModel, folder: Path) -> None:
         translate, [source, tf.TensorSpec([], tf.int32, "beam")], autograph=False
     )
     serve = tf.function(lambda source: module.translate(source), [source], autograph=False)
-    options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
-    tf.saved_model.save(module, str(folder), serve, options)
+    tf.saved_model.save(module, str(folder), serve)

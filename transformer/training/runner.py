@@ -40,7 +40,7 @@ class Runner:
             placement.kind == "CPU" and not placement.fixed and model.compute_dtype == "float32"
         )
         if is_ours(model) and criteria == ours and on_cpu:
-            streams = placement.streams if placement.replicas == 1 else 1
+            streams = placement.streams
             summed = gradients.differentiate(
                 fused_objective(model, criteria.smoothing, is_label), variables
             )

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import tensorflow as tf
+from google.protobuf import text_format
 
 from transformer import files
 from transformer.errors import InputError
@@ -94,13 +95,11 @@ class Saves:
         kept = [str(p) for p in older if p.with_suffix(".index").exists()][-KEPT:]
         if kept:
             now = time.time()
-            tf.compat.v1.train.update_checkpoint_state(
-                str(self._folder.path),
-                Path(kept[-1]).name,
-                [Path(prefix).name for prefix in kept],
-                all_model_checkpoint_timestamps=[now] * len(kept),
-                last_preserved_timestamp=now - 1,
+            names = [Path(prefix).name for prefix in kept]
+            index = tf.compat.v1.train.generate_checkpoint_state_proto(
+                str(self._folder.path), names[-1], names, [now] * len(kept), now - 1
             )
+            files.write_bytes(self._folder.index, text_format.MessageToString(index).encode())
         else:
             self._counter.assign(0)
         for prefix, paths in saves.items():

@@ -5,10 +5,12 @@ from collections.abc import Collection
 
 from transformer.config import TrainerOptions
 from transformer.console import count
+from transformer.errors import InputError
 from transformer.training.schedule import COOLING_FROM, WARMUP_STEPS
 from transformer.training.state import Row, State
 
 PATIENCE = 4  # of a run without a budget
+_SHARES = "_accuracy", "_exact_match", "_precision", "_recall", "_f1"
 _FALLING = {"loss", "perplexity", "total", "penalty"}
 
 
@@ -21,6 +23,8 @@ class Stopping:
         """`metric` is the column that is watched, if any; `losses` name those that should fall."""
         self._options, self._state, self.metric = options, state, metric
         self._sign = -1 if metric and metric.split("_", 1)[1] in {*_FALLING, *losses} else 1
+        if (options.stop_at or 0) > 1 and (metric or "").endswith(_SHARES):
+            raise InputError(f"{metric} goes from 0 to 1, so it never reaches {options.stop_at:g}.")
         self.budgeted = bool(options.epochs or options.max_steps or options.max_minutes)
 
     def reason(self) -> str | None:
@@ -104,9 +108,8 @@ def verdict(state: State) -> str | None:
             f"The model was overfitting: its validation loss rose from {min(losses):.3f} to "
             f"{losses[-1]:.3f}. Try more data, a higher --dropout, or a shorter run."
         )
-    if (
-        losses[-1] < losses[min(len(losses) * 3 // 4, len(losses) - 1) - 1] * 0.99
-        and losses[-1] > 0.3
-    ):
+    if state.validations[-1].get("valid_accuracy", 0) > 0.99:
+        return "The model had learnt nearly all that its validation data can test. Try it on more."
+    if losses[-1] < losses[len(losses) * 3 // 4 - 1] * 0.99:
         return "The model was still improving. Try a larger budget, such as more --epochs."
-    return "The model had levelled off. To do better, try more data or a larger --size."
+    return "The model had levelled off. To do better, try more data or a larger model."

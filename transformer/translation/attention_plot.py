@@ -24,7 +24,7 @@ def draw_attention(
         figsize=(2.5 + 0.3 * len(source), 1.8 + 0.3 * len(target)), layout="constrained"
     )
     axes = figure.subplots()
-    figure.colorbar(axes.imshow(weights, cmap="Blues", vmin=0), shrink=0.7, label="attention")
+    figure.colorbar(axes.imshow(weights, cmap="Blues", vmin=0), shrink=0.7)
     # Without parse_math=False, two dollar signs in a token would start a formula.
     axes.set_xticks(range(len(source)), _labels(source), rotation=90, parse_math=False)
     axes.set_yticks(range(len(target)), _labels(target), parse_math=False)
@@ -35,4 +35,4 @@ def draw_attention(
 
 def _labels(tokens: Sequence[str]) -> list[str]:
     """A piece that goes on with a word is marked, where the tokenizer marks one that starts it."""
-    return [t[1:] if t.startswith("▁") else t if t == "</s>" else f"·{t}" for t in tokens]
+    return [(t[1:] or "␣") if t.startswith("▁") else t if t == "</s>" else f"·{t}" for t in tokens]

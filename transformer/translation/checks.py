@@ -28,6 +28,8 @@ def warnings_for(source: str, translation: str) -> list[str]:
             found.append(f"the number {number} is missing")
     if _loops(translation) and not _loops(source):
         found.append("the output repeats itself")
+    if not re.search(r"\w", source) and re.search(r"\w", translation):
+        found.append("the source has no words")
     if not translation:
         found.append("the output is empty")
     return found

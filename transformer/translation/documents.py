@@ -1,5 +1,6 @@
 """Real text: a line is cut into what the model can translate, and the results are joined."""
 
+import itertools
 import math
 import re
 import unicodedata
@@ -10,14 +11,28 @@ import sentencex
 from transformer.languages import base_language
 
 MAX_LINE = 50_000  # characters: about 8,000 words
+_MARKS = r"""["“”„‘‚«»‹›()\[\]（）「」『』]|(?<!\w)['’]|['’](?!\w)"""
+_QUOTES = re.compile(_MARKS)
+_CLOSING = re.compile(rf"(?:{_MARKS}| [»›])+(?=[\s,;]|$)|[”’）」』]+")
 _CLAUSE_ENDS = tuple(",;:.!?，、；：。！？")
 
 
 def sentences(text: str, language: str | None) -> list[str]:
+    """sentencex keeps a quotation whole, and a model would drop all but its first sentence.
+
+    So it sees the text without quotes and brackets.
+    """
     if not re.search(r"[^\w\s,'’-]", text[:-1]):  # one sentence, and no need to load any rules
         return [text]
-    parts = sentencex.segment(base_language(language) if language else "en", text)
-    return [part.strip() for part in parts if part.strip()]
+    bare, cuts, end = _QUOTES.sub(" ", text), [0], 0
+    for part in sentencex.segment(base_language(language) if language else "en", bare):
+        end = bare.index(part.strip(), end) + len(part.strip())
+        closing = _CLOSING.match(text, end)
+        cut = closing.end() if closing else end
+        if not closing or not re.match(r"\s*[,;a-zà-ÿа-я]", text[cut:]):  # as in: "Go!" he said.
+            cuts.append(cut)
+    cuts[max(len(cuts) - 1, 1) :] = [len(text)]
+    return [part for a, b in itertools.pairwise(cuts) if (part := text[a:b].strip())]
 
 
 def cut_points(pieces: Sequence[str], most: int) -> list[int]:
