@@ -59,14 +59,19 @@ def our_positions(x: tf.Tensor, position: tf.Tensor | None = None) -> tf.Tensor:
 
 def main() -> None:
     model = runpy.run_path("model.py")["model"]()
-    model.initialize({"source_vocabulary": "vocab", "target_vocabulary": "vocab"})
+    data = {"source_vocabulary": "vocab", "target_vocabulary": "vocab"}
+    longest, *beams = sys.argv[1:]
+    model.initialize(
+        {**data, "source_sequence_controls": {"start": False, "end": True}},
+        params={"maximum_decoding_length": int(longest)},
+    )
     model.create_variables()
     take_our_weights(model)
     # Batched as `onmt-main infer --auto_config` does it.
     settings = model.auto_config()["infer"]
     dataset = model.features_inputter.make_inference_dataset("test_2016_flickr.en", **settings)
     result: dict[str, Any] = {}
-    for beam in sys.argv[1:]:
+    for beam in beams:
         model.params.update(beam_width=int(beam))
         infer = tf.function(lambda features: model.infer(features), [dataset.element_spec])
         infer(tf.nest.map_structure(lambda x: x[:1], next(iter(dataset))))

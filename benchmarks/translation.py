@@ -58,7 +58,9 @@ def main() -> None:
                 times[f"start-up: translate.py, one sentence, {engine}"].append(
                     wall_time(*one, f"--engine={engine}")
                 )
-            opennmt.run(str(HERE.absolute() / "peer_translate.py"), *map(str, BEAMS))
+            opennmt.run(
+                str(HERE.absolute() / "peer_translate.py"), *map(str, [stored.target_limit, *BEAMS])
+            )
             result = json.loads((opennmt.folder / "result.json").read_text())
             times["start-up: OpenNMT-tf, one sentence"].append(result["start-up"])
             for beam in BEAMS:

@@ -57,6 +57,10 @@ def test_sentences_inside_quotes_and_brackets_are_split_too(parts):
     assert sentences(" ".join(parts), "en") == parts
 
 
+def test_a_no_break_space_before_an_initial_is_harmless():
+    assert "".join(sentences("B\u00a0B\u3000.«. Go.", "fi")).endswith("Go.")
+
+
 def test_splitting_loses_no_character():
     rng = np.random.default_rng(0)
     for _ in range(500):

@@ -12,7 +12,7 @@ from transformer.languages import base_language
 
 MAX_LINE = 50_000  # characters: about 8,000 words
 _MARKS = r"""["“”„‘‚«»‹›()\[\]（）「」『』]|(?<!\w)['’]|['’](?!\w)"""
-_QUOTES = re.compile(_MARKS)
+_UNSEEN = re.compile(rf"{_MARKS}|\s")  # it also crashes on some spaces that are not ASCII
 _CLOSING = re.compile(rf"(?:{_MARKS}| [»›])+(?=[\s,;]|$)|[”’）」』]+")
 _CLAUSE_ENDS = tuple(",;:.!?，、；：。！？")
 
@@ -24,7 +24,7 @@ def sentences(text: str, language: str | None) -> list[str]:
     """
     if not re.search(r"[^\w\s,'’-]", text[:-1]):  # one sentence, and no need to load any rules
         return [text]
-    bare, cuts, end = _QUOTES.sub(" ", text), [0], 0
+    bare, cuts, end = _UNSEEN.sub(" ", text), [0], 0
     for part in sentencex.segment(base_language(language) if language else "en", bare):
         end = bare.index(part.strip(), end) + len(part.strip())
         closing = _CLOSING.match(text, end)
