@@ -45,7 +45,6 @@ class RunFolder:
         self.card = self.path / "README.md"  # of an export
         self._cache = self.path / "cache"
         self._lock = self.path / ".lock"
-        self._locked = False
 
     def __str__(self) -> str:
         return shlex.quote(self.name)
@@ -181,28 +180,20 @@ class RunFolder:
         """Create the folder and keep other trainings out. The system frees the lock at any exit."""
         import portalocker  # slow to import, and translating has no use for it
 
-        if self._locked:
-            yield
-            return
         self.path.mkdir(parents=True, exist_ok=True)
-        lock = portalocker.Lock(self._lock, fail_when_locked=True)
-        try:
-            lock.acquire()
-        except portalocker.AlreadyLocked:
-            raise InputError(
-                f"Another training is running in {self}. Wait for it, or choose another folder."
-            ) from None
-        except portalocker.LockException:  # as on some network drives
-            warnings.warn(f"{self} has no file locks: start only one training in it.", stacklevel=1)
-        self._locked = True
-        try:
+        with self._lock.open("a") as lock:
+            try:
+                portalocker.lock(lock, portalocker.LOCK_EX | portalocker.LOCK_NB)
+            except portalocker.AlreadyLocked:
+                raise InputError(
+                    f"Another training is running in {self}. Wait for it, or choose another folder."
+                ) from None
+            except portalocker.LockException:  # as on some network drives
+                warnings.warn(f"{self} has no file locks: never train twice at once.", stacklevel=1)
             for folder in (self.path, self._cache):
                 for draft in folder.glob(f".*{files.UNFINISHED}"):
                     files.remove(draft)
             yield
-        finally:
-            self._locked = False
-            lock.release()
 
     def check_free(self) -> None:
         """Refuse at once, and not after reading the data, if a training is running here."""

@@ -189,7 +189,7 @@ def test_schedules(settings, step, progress, expected):
     [
         ([3, 2.5, 2.2], "still improving"),
         ([3, 2, 2.4], "overfitting"),
-        ([3, 2, 2, 2], "levelled off"),
+        ([3, 0.177, 0.18, 0.182], "levelled off"),
     ],
 )
 def test_the_verdict_follows_the_validation_loss(losses, words):

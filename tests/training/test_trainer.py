@@ -6,6 +6,7 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+import tensorflow_datasets as tfds
 
 from tests import toys
 from tests.toys import END, START
@@ -228,3 +229,18 @@ def test_check_gradients_passes_our_model_and_names_a_wrong_variable():
     assert errors["decoder.0.feed_forward_norm.scale"] < 1e-4
     with pytest.raises(AssertionError, match=r"for \S*gain \(off by 50.0%\)\.$"):
         check_gradients(Wrong(), DATA[0])
+
+
+def test_fit_takes_a_pipeline_over_a_tensorflow_dataset(tmp_path):
+    def ids(text):
+        return tf.concat([[START], tf.strings.unicode_decode(text, "UTF-8") % 9 + 3, [END]], 0)
+
+    with tfds.testing.mock_data(num_examples=12):
+        builder = tfds.builder("ted_hrlr_translate/pt_to_en", data_dir=tmp_path / "tfds")
+        text = builder.as_dataset(split="train", as_supervised=True)
+    trainer = toys.trainer(tmp_path / "run", 2, toys.plain())
+    with pytest.raises(InputError, match="holds strings"):
+        trainer.fit(text.batch(4))
+    history = trainer.fit(text.map(lambda pt, en: (ids(pt), ids(en))).padded_batch(4))
+    assert [row["step"] for row in history] == [3, 6]
+    assert history[1]["train_loss"] < history[0]["train_loss"]

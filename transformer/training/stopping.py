@@ -103,7 +103,7 @@ def verdict(state: State) -> str | None:
             "Fine-tuning never beat the starting weights, so they were kept. "
             "Try a lower --learning-rate, or more data."
         )
-    if not losses[-1] <= min(losses) * 1.02:
+    if not losses[-1] <= min(losses) * 1.02 + 0.01:
         return (
             f"The model was overfitting: its validation loss rose from {min(losses):.3f} to "
             f"{losses[-1]:.3f}. Try more data, a higher --dropout, or a shorter run."
