@@ -101,6 +101,7 @@ def test_another_programs_files_are_never_replaced(tmp_path, name):
     assert toys.contents(tmp_path) == {name: b"{}"}
 
 
+@pytest.mark.slow
 def test_a_starter_run_gives_way_to_real_data(tmp_path, capsys):
     options = {**toys.SMALL, "max_steps": 1, "checkpoint_folder": tmp_path}
     train(**options)
@@ -118,6 +119,7 @@ def test_a_starter_run_gives_way_to_real_data(tmp_path, capsys):
     assert json.loads((tmp_path / "config.json").read_text())["data"]["pairs"] == 285
 
 
+@pytest.mark.slow
 def test_fine_tuning_takes_weights_and_tokenizer_and_freezes(copy, tmp_path):
     trained, tmp_path = copy, tmp_path / "tuned"
     before, shouting = toys.contents(trained), [(s, t.replace(".", "!")) for s, t in PAIRS]

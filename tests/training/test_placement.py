@@ -11,6 +11,8 @@ from transformer.layers.generate_mask import generate_mask
 from transformer.training import meters
 from transformer.training.placement import Shapes
 
+pytestmark = pytest.mark.slow
+
 # The last batches leave a replica with fewer rows, with none, and with only padding.
 UNEVEN = [*toys.batches(2), *toys.batches(1, rows=3), *toys.batches(1, rows=1)]
 UNEVEN.append((UNEVEN[0][0], UNEVEN[0][1] * 0))
@@ -52,7 +54,6 @@ def test_muon_on_two_replicas_resumes_on_one(tmp_path, two):
     assert_alike(resumed, fitted(tmp_path / "b", None, epochs=3, **options), 1e-4)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("make", [toys.model, toys.plain])
 def test_each_replica_draws_its_own_dropout(tmp_path, two, make):
     def loss(name, strategy, rows):
@@ -70,7 +71,6 @@ def test_an_optimizer_from_outside_the_scope_gets_advice(tmp_path, two):
         fitted(tmp_path, two, optimizer=keras.optimizers.Adam())
 
 
-@pytest.mark.slow
 def test_the_xla_path_equals_the_plain_one_and_compiles_once_a_shape(tmp_path, single):
     compiled = fitted(tmp_path, tf.distribute.OneDeviceStrategy("CPU:0"), jit_compile=True)
     assert_alike(compiled, single)
@@ -91,7 +91,6 @@ def test_the_xla_path_equals_the_plain_one_and_compiles_once_a_shape(tmp_path, s
     )
 
 
-@pytest.mark.slow
 def test_xla_takes_several_steps_a_call_on_two_replicas_with_any_model(tmp_path, two):
     data, steps = toys.batches(11) + toys.batches(1, longest=22, seed=4), []
 
@@ -141,7 +140,6 @@ def test_running_out_of_memory_gets_advice(tmp_path):
         trainer.fit(UNEVEN)
 
 
-@pytest.mark.slow
 def test_xla_draws_dropout_and_predicts_one_sentence(tmp_path):
     trainer = toys.trainer(
         tmp_path, net=toys.model(dropout=0.5), optimizer=keras.optimizers.SGD(0.0), jit_compile=True
