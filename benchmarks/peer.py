@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+from collections.abc import Generator
 from pathlib import Path
 
 from transformer import read_pairs
@@ -30,7 +31,6 @@ def arguments(description: str | None) -> argparse.ArgumentParser:
     """The flags that every comparison takes."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("multi30k", type=Path, help="a folder with train.en.gz, val.de.gz, ...")
-    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument(
         "--peer-env",
         type=Path,
@@ -75,37 +75,70 @@ class Peer:
         self._write("vocab", "\n".join(["<blank>", "<s>", "</s>", *pieces]) + "\n")
         self._write("model.py", MODEL.format(dropout=dropout))
 
-    def configure(self, name: str, params: dict | None = None, **train: int) -> None:
-        """Write `config.yml` for a model in the folder `name`."""
-        data = {"train_features_file": "train.en", "train_labels_file": "train.de"}
-        batching = {"batch_size": BATCH_TOKENS, "effective_batch_size": None}
+    def train(
+        self,
+        name: str,
+        params: dict | None = None,
+        evaluation: dict | None = None,
+        **train: int,
+    ) -> Generator[str, None, None]:
+        """Train a model in the folder `name`, yielding the log's lines. Closing this ends it."""
+        self.configure(name, params, evaluation, **train)
+        main = str(self.python.with_name("onmt-main"))
+        flags = "--model", "model.py", "--config", f"{name}.yml", "--auto_config", "train"
+        return self.run(main, *flags, *(["--with_eval"] if evaluation else []))
+
+    def configure(
+        self, name: str, params: dict | None = None, evaluation: dict | None = None, **train: int
+    ) -> None:
+        """Write `NAME.yml` for a model in the folder `name`."""
         config = {
             "model_dir": name,
-            "data": {**data, "source_vocabulary": "vocab", "target_vocabulary": "vocab"},
+            "data": {
+                "train_features_file": "train.en",
+                "train_labels_file": "train.de",
+                "eval_features_file": "val.en",
+                "eval_labels_file": "val.de",
+                "source_vocabulary": "vocab",
+                "target_vocabulary": "vocab",
+            },
             "params": params or {},
-            "train": {**batching, "average_last_checkpoints": 0, **train},
+            "eval": evaluation or {},
+            "train": {
+                "batch_size": BATCH_TOKENS,
+                "effective_batch_size": None,
+                "average_last_checkpoints": 0,
+                **train,
+            },
         }
-        self._write("config.yml", json.dumps(config))
+        self._write(f"{name}.yml", json.dumps(config))
 
-    def train(self) -> str:
-        """Returns its log."""
-        main = str(self.python.with_name("onmt-main"))
-        return self.run(
-            main, "--model", "model.py", "--config", "config.yml", "--auto_config", "train"
-        )
-
-    def run(self, *arguments: str) -> str:
-        done = subprocess.run(
+    def run(self, *arguments: str) -> Generator[str, None, None]:
+        """Run its Python, yielding the lines of output as they come."""
+        with subprocess.Popen(
             [self.python, *arguments],
             cwd=self.folder,
             env={**os.environ, "TF_CPP_MIN_LOG_LEVEL": "2"},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
-        )
-        if done.returncode:
-            raise SystemExit(f"OpenNMT-tf failed:\n{done.stdout[-3000:]}")
-        return done.stdout
+        ) as process:
+            assert process.stdout
+            log = []
+            try:
+                for line in process.stdout:
+                    log.append(line)
+                    yield line
+                if process.wait():
+                    raise SystemExit(f"OpenNMT-tf failed:\n{''.join(log[-30:])}")
+            finally:
+                process.kill()
+
+    def detokenize(self, lines: list[str]) -> list[str]:
+        """The text of lines of pieces."""
+        pieces = self.tokenizer.pieces(range(len(self.tokenizer)))
+        ids = {piece: number for number, piece in enumerate(pieces)}
+        return self.tokenizer.decode([[ids[p] for p in line.split() if p in ids] for line in lines])
 
     def _write(self, name: str, text: str) -> None:
         (self.folder / name).write_text(text, encoding="utf-8")

@@ -18,6 +18,8 @@ from transformer import Callback, train
 
 WARM_UP, STEPS = 20, 60
 FLOPS_PER_TOKEN = 14e6
+WHOLE = "ours, with validation, saving and plotting: tokens/s"
+PEAK = "matrix-product peak: tokens/s"
 
 
 class _Enough(Exception):
@@ -25,28 +27,28 @@ class _Enough(Exception):
 
 
 class Stopwatch(Callback):
-    """Notes the time and the tokens so far at each step, until the measured steps are over."""
+    """Notes the time and the tokens so far at each step, for an epoch after the warm-up."""
 
-    def __init__(self, whole_epoch: bool) -> None:
+    def __init__(self) -> None:
         self.earlier = 0.0
         self.marks: list[tuple[float, float]] = []
-        self.steps = 10**9 if whole_epoch else STEPS
+        self.epoch_steps: int | None = None
 
     def on_step(self, trainer: Any) -> None:
         self.marks.append((time.time(), self.earlier + float(trainer.train_loss.count.numpy())))
-        if trainer.step == WARM_UP + self.steps:
+        if self.epoch_steps and trainer.step == WARM_UP + self.epoch_steps:
             raise _Enough  # and not `stop`, to spare a last validation that nothing times
 
     def on_epoch_end(self, trainer: Any, row: dict[str, Any]) -> None:
-        self.earlier, self.steps = self.marks[-1][1], min(self.steps, row["step"])
+        self.earlier, self.epoch_steps = self.marks[-1][1], row["step"]
 
     def speed(self, steps: int) -> float:
         (began, before), (ended, after) = self.marks[WARM_UP - 1], self.marks[WARM_UP - 1 + steps]
         return (after - before) / (ended - began)
 
 
-def ours(multi30k: Path, optimizer: str, whole_epoch: bool, launched: float) -> dict[str, float]:
-    watch, name = Stopwatch(whole_epoch), f"ours, {optimizer}"
+def ours(multi30k: Path, optimizer: str) -> dict[str, float]:
+    watch = Stopwatch()
     source, target = peer.multi30k_files(multi30k, "train")
     valid_source, valid_target = peer.multi30k_files(multi30k, "val")
     with tempfile.TemporaryDirectory() as folder, contextlib.suppress(_Enough):
@@ -65,17 +67,17 @@ def ours(multi30k: Path, optimizer: str, whole_epoch: bool, launched: float) -> 
             callbacks=[watch],
             quiet=True,
         )
-    figures = {f"{name}: tokens/s": watch.speed(STEPS)}
-    if whole_epoch:
-        figures[f"{name}, with validation and saving: tokens/s"] = watch.speed(watch.steps)
-    figures[f"{name}: seconds from raw text to the first step"] = watch.marks[0][0] - launched
-    figures[f"{name}: peak MB"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    return figures
+    assert watch.epoch_steps
+    return {
+        "ours, the steps alone: tokens/s": watch.speed(watch.epoch_steps - WARM_UP),
+        WHOLE: watch.speed(watch.epoch_steps),
+        "ours: peak MB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
+    }
 
 
 def theirs(opennmt: peer.Peer, name: str) -> float:
-    opennmt.configure(name, max_step=WARM_UP + STEPS, save_summary_steps=WARM_UP)
-    speeds = [float(found) for found in re.findall(r"(\d+) target\)", opennmt.train())]
+    log = "".join(opennmt.train(name, max_step=WARM_UP + STEPS, save_summary_steps=WARM_UP))
+    speeds = [float(found) for found in re.findall(r"(\d+) target\)", log)]
     return statistics.harmonic_mean(speeds[1:])
 
 
@@ -91,27 +93,24 @@ def matrix_peak() -> float:
 
 def main() -> None:
     parser = peer.arguments(__doc__)
-    parser.add_argument(
-        "--whole-epoch", action="store_true", help="also time validation and saving"
-    )
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--optimizer", default="muon")
     flags = parser.parse_args()
     rounds = []
     with tempfile.TemporaryDirectory() as folder:
         opennmt = peer.Peer(flags.peer_env, flags.multi30k, Path(folder), peer.DROPOUT)
         for number in range(flags.rounds):
             figures = {"OpenNMT-tf: tokens/s": theirs(opennmt, f"round-{number}")}
-            for optimizer, whole in ("muon", flags.whole_epoch), ("adam", False):
-                with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-                    figures |= pool.submit(
-                        ours, flags.multi30k, optimizer, whole, time.time()
-                    ).result()
-            figures["matrix-product peak: tokens/s"] = matrix_peak() / FLOPS_PER_TOKEN
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+                figures |= pool.submit(ours, flags.multi30k, flags.optimizer).result()
+            figures[PEAK] = matrix_peak() / FLOPS_PER_TOKEN
             rounds.append(figures)
     medians = {name: statistics.median(r[name] for r in rounds) for name in rounds[0]}
     for name, median in medians.items():
         values = ", ".join(f"{r[name]:,.0f}" for r in rounds)
         ratio = f", {median / medians['OpenNMT-tf: tokens/s']:.2f} x" if "tokens/s" in name else ""
         print(f"{name}: median {median:,.0f} ({values}){ratio}")
+    print(f"Our share of the peak: {medians[WHOLE] / medians[PEAK]:.0%}")
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ from benchmarks import peer
 from transformer import Translator, read_pairs
 from transformer.conversion import write_ctranslate2
 from transformer.run_folder import RunFolder
+from transformer.stored_model import StoredModel
 from transformer.translation.engines import CTranslate2Engine
 
 HERE = Path(__file__).parent
@@ -31,18 +32,18 @@ def wall_time(*arguments: str | Path) -> float:
 def main() -> None:
     parser = peer.arguments(__doc__)
     parser.add_argument("run", type=Path, help="a tiny run, trained on that data")
+    parser.add_argument("--rounds", type=int, default=3)
     flags = parser.parse_args()
     pairs = read_pairs(*peer.multi30k_files(flags.multi30k, "test_2016_flickr"))
     sources, references = map(list, zip(*pairs, strict=True))
-    stored = RunFolder(flags.run).read_model()
+    stored = StoredModel.read(RunFolder(flags.run))
     ours = {name: Translator.load(flags.run, engine=name) for name in ("tensorflow", "ctranslate2")}
     times: dict[str, list[float]] = defaultdict(list)
     outputs: dict[str, list[str]] = {}
 
     with tempfile.TemporaryDirectory() as scratch:
         write_ctranslate2(stored, Path(scratch), "int8")
-        ours["int8"] = Translator.load(flags.run)
-        ours["int8"]._engine = CTranslate2Engine(stored, Path(scratch))
+        ours["int8"] = Translator(stored, CTranslate2Engine(stored, Path(scratch)))
         opennmt = peer.Peer(
             flags.peer_env, flags.multi30k, Path(scratch, "peer"), 0.1, stored.tokenizer
         )
@@ -58,9 +59,8 @@ def main() -> None:
                 times[f"start-up: translate.py, one sentence, {engine}"].append(
                     wall_time(*one, f"--engine={engine}")
                 )
-            opennmt.run(
-                str(HERE.absolute() / "peer_translate.py"), *map(str, [stored.target_limit, *BEAMS])
-            )
+            script = HERE.absolute() / "peer_translate.py"
+            list(opennmt.run(*map(str, [script, stored.target_limit, *BEAMS])))
             result = json.loads((opennmt.folder / "result.json").read_text())
             times["start-up: OpenNMT-tf, one sentence"].append(result["start-up"])
             for beam in BEAMS:

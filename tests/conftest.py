@@ -2,10 +2,10 @@ import shutil
 
 import pytest
 
-from transformer import devices, train
+from transformer import startup, train
 from transformer.cli import run as run_command
 
-tf = devices.import_tensorflow()
+tf = startup.import_tensorflow()
 # Two devices, so that strategies run for real. This must come before TensorFlow's first operation.
 tf.config.set_logical_device_configuration(
     tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2

@@ -37,7 +37,7 @@ def test_importing_trainer_prepares_a_tpu_before_tensorflow_loads(tmp_path):
 
 
 def test_a_tpu_picked_too_late_says_to_restart_and_an_idle_one_is_mentioned(monkeypatch, tmp_path):
-    monkeypatch.setattr(devices, "_has_tpu", lambda: True)
+    monkeypatch.setattr(devices, "has_tpu", lambda: True)
     monkeypatch.setitem(sys.modules, "libtpu", types.ModuleType("libtpu"))
     with pytest.raises(InputError, match=r"Restart the runtime.*before you import tensorflow"):
         get_strategy("tpu")

@@ -5,7 +5,7 @@ import pytest
 from tests import toys
 from transformer import InputError, Transformer
 from transformer.layers.generate_mask import generate_mask
-from transformer.model import named_weights
+from transformer.weights import named_weights
 
 SOURCE, TARGET = toys.batches(1)[0]
 

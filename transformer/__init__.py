@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from transformer.training.callbacks import Callback
     from transformer.training.gradient_check import check_gradients
     from transformer.training.trainer import Trainer
-    from transformer.translation.translator import Hypothesis, Translator
+    from transformer.translation.lines import Hypothesis
+    from transformer.translation.translator import Translator
 
 __version__ = "0.1.0"
 __all__ = [
@@ -32,7 +33,7 @@ __all__ = [
 # Each name is imported when it is first used, for TensorFlow takes seconds to load.
 _MODULES = {
     "Callback": "training.callbacks",
-    "Hypothesis": "translation.translator",
+    "Hypothesis": "translation.lines",
     "Trainer": "training.trainer",
     "Transformer": "model",
     "Translator": "translation.translator",
@@ -48,7 +49,7 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module 'transformer' has no attribute {name!r}")
     if name in ("Trainer", "Transformer", "check_gradients"):
         # Once TensorFlow is imported, it is too late to tell it about a TPU.
-        importlib.import_module("transformer.devices").prepare_tpu()
+        importlib.import_module("transformer.startup").prepare_tpu()
     return getattr(importlib.import_module(f"transformer.{_MODULES[name]}"), name)
 
 

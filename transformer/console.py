@@ -1,6 +1,9 @@
 """Messages for people. They go to standard error, which leaves standard output to results."""
 
 import sys
+from collections.abc import Callable
+
+Say = Callable[[str], None]  # `say` or `silent`
 
 
 def say(message: str) -> None:

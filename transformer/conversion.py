@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from transformer.architecture import NORM_EPSILON, position_waves
-from transformer.run_folder import StoredModel
+from transformer.stored_model import StoredModel
 from transformer.tokenizer import END, START, UNKNOWN
 
 

@@ -4,12 +4,13 @@ import numpy as np
 import tensorflow as tf
 
 from transformer.layers.attention import HIDDEN
-from transformer.model import Transformer, assign_weights
-from transformer.run_folder import StoredModel
+from transformer.model import Transformer
 from transformer.search.beam import Beams, beam_search
 from transformer.search.greedy import greedy_search
 from transformer.search.loop import Cache
+from transformer.stored_model import StoredModel
 from transformer.tokenizer import END, PAD, START
+from transformer.weights import assign_weights
 
 
 class Decoder:

@@ -8,6 +8,7 @@ from typing import Any
 from transformer.architecture import Architecture
 from transformer.config import SIZES, TrainOptions
 
+SHAPE = "num_layers", "num_decoder_layers", "d_model", "num_heads", "d_ff", "norm"
 LEARNING_RATES = {
     "muon": 0.005,
     "adam": 0.003,
@@ -70,8 +71,7 @@ def learning_rate(optimizer: str, d_model: int | None, fine_tuning: bool) -> flo
 
 
 def architecture(options: TrainOptions, vocab_size: int) -> Architecture:
-    names = "num_layers", "num_decoder_layers", "d_model", "num_heads", "d_ff", "norm"
-    return Architecture(vocab_size, None, *(getattr(options, name) for name in names))
+    return Architecture(vocab_size, None, *(getattr(options, name) for name in SHAPE))
 
 
 def _size(pairs: int, hardware: Hardware) -> str:

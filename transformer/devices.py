@@ -1,17 +1,16 @@
 """Finding the device to train on. TensorFlow is imported only when a function here needs it."""
 
 import contextlib
-import importlib.util
 import json
 import os
 import re
 import sys
-import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from transformer import console
 from transformer.errors import InputError
+from transformer.startup import has_tpu, import_tensorflow, prepare_tpu
 
 if TYPE_CHECKING:
     import tensorflow as tf
@@ -72,7 +71,7 @@ def describe(strategy: "tf.distribute.Strategy") -> str:
 def unused_accelerators(strategy: "tf.distribute.Strategy") -> str | None:
     """Advice for when the machine has more than `strategy` uses."""
     gpus = len(import_tensorflow().config.get_visible_devices("GPU"))
-    if kind(strategy) == "CPU" and _has_tpu():
+    if kind(strategy) == "CPU" and has_tpu():
         idle = "a TPU"
     elif gpus > (strategy.num_replicas_in_sync if kind(strategy) != "CPU" else 0):
         idle = "a GPU"
@@ -90,6 +89,12 @@ def default_precision(strategy: "tf.distribute.Strategy") -> str:
     # NVIDIA's tensor cores came with compute capability 7, and took up bfloat16 with 8.
     major = (_gpu_details().get("compute_capability") or (0,))[0]
     return "bfloat16" if major >= 8 else "float16" if major == 7 else "float32"
+
+
+def fixed_shapes(strategy: "tf.distribute.Strategy", jit_compile: bool | None) -> bool:
+    """Whether XLA runs the step, and so wants batches of few shapes."""
+    device = kind(strategy)
+    return device == "TPU" or (device == "GPU" if jit_compile is None else jit_compile)
 
 
 def workers_of(strategy: "tf.distribute.Strategy") -> int:
@@ -117,29 +122,8 @@ def agreement(strategy: "tf.distribute.Strategy") -> Callable[..., list[float]]:
     return lambda *numbers: (total([float(n) for n in numbers]).numpy() / local).tolist()
 
 
-def import_tensorflow() -> Any:
-    """Import it without the lines that it writes to standard error as it loads."""
-    if "tensorflow" not in sys.modules:
-        os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-        with _without_native_stderr():
-            import tensorflow
-
-            tensorflow.config.list_physical_devices()
-    return sys.modules["tensorflow"]
-
-
-def prepare_tpu() -> None:
-    """On a TPU machine, set what TensorFlow reads, as it is imported, to find the TPU."""
-    if _has_tpu() and "tensorflow" not in sys.modules:
-        import libtpu
-
-        os.environ.setdefault("PJRT_DEVICE", "TPU")
-        os.environ.setdefault("NEXT_PLUGGABLE_DEVICE_USE_C_API", "true")
-        os.environ.setdefault("TF_PLUGGABLE_DEVICE_LIBRARY_PATH", libtpu.get_library_path())
-
-
 def _make_strategy(device: str) -> "tf.distribute.Strategy":
-    if device == "tpu" or (device == "auto" and _has_tpu()):
+    if device == "tpu" or (device == "auto" and has_tpu()):
         return _tpu_strategy()
     tf = import_tensorflow()
     gpus = tf.config.get_visible_devices("GPU")
@@ -182,7 +166,7 @@ def _cluster_strategy(only_gpu: Any) -> "tf.distribute.Strategy":
 
 
 def _tpu_strategy() -> "tf.distribute.Strategy":
-    if not _has_tpu():
+    if not has_tpu():
         raise InputError(
             "--device tpu is not there: libtpu is not installed. In Colab, change the runtime type "
             "to TPU, install transformer-nmt and then tensorflow-tpu. Or train with --device cpu."
@@ -206,10 +190,6 @@ def _tpu_strategy() -> "tf.distribute.Strategy":
         ) from error
 
 
-def _has_tpu() -> bool:
-    return importlib.util.find_spec("libtpu") is not None
-
-
 def in_cluster() -> bool:
     try:
         cluster = json.loads(os.environ.get("TF_CONFIG") or "{}").get("cluster", {})
@@ -226,19 +206,3 @@ def _gpu_details() -> dict[str, Any]:
     config = import_tensorflow().config
     gpus = config.get_visible_devices("GPU")
     return config.experimental.get_device_details(gpus[0]) if gpus else {}
-
-
-@contextlib.contextmanager
-def _without_native_stderr() -> Iterator[None]:
-    """Some of TensorFlow's lines are written by C++ before it reads its own log level."""
-    if os.environ["TF_CPP_MIN_LOG_LEVEL"] != "3" or console.in_notebook():
-        yield
-        return
-    original = os.dup(2)
-    with tempfile.TemporaryFile() as sink:
-        os.dup2(sink.fileno(), 2)
-        try:
-            yield
-        finally:
-            os.dup2(original, 2)
-            os.close(original)

@@ -2,12 +2,11 @@
 
 import contextlib
 import random
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 import keras
-import numpy as np
 import tensorflow as tf
 
 from transformer.architecture import Architecture
@@ -179,35 +178,6 @@ class Transformer(keras.Model):
 def is_ours(model: keras.Model) -> bool:
     """Whether `states` and `step` compute what `call` does, which a subclass may change."""
     return isinstance(model, Transformer) and type(model).call is Transformer.call
-
-
-def named_weights(model: keras.Model) -> dict[str, keras.Variable]:
-    """The weights under the names that files use.
-
-    Keras numbers its own names anew for each instance, so other models' weights go by position.
-    """
-    if not is_ours(model):
-        return {f"{i}.{weight.name}": weight for i, weight in enumerate(model.weights)}
-    return dict(sorted((".".join(w.path.split("/")[-2:]), w) for w in model.weights))
-
-
-def assign_weights(model: keras.Model, arrays: Mapping[str, np.ndarray], origin: object) -> None:
-    weights = named_weights(model)
-    check_shapes(weights, {name: array.shape for name, array in arrays.items()}, origin)
-    for name, weight in weights.items():
-        weight.assign(arrays[name])
-
-
-def check_shapes(variables: Mapping[str, Any], stored: Mapping[str, Any], origin: object) -> None:
-    """Refuse to load from `origin` unless every variable, on either side, has its match."""
-    for name in sorted({*variables, *stored}):
-        here = list(variables[name].shape) if name in variables else "missing"
-        there = list(stored[name]) if name in stored else "missing"
-        if here != there:
-            raise InputError(
-                f"{origin} does not match this model: {name} is {there} there and {here} here. "
-                "Build the model as it was, or use another folder."
-            )
 
 
 def _write(old: tf.Tensor, new: tf.Tensor, position: tf.Tensor | None, axis: int = 2) -> tf.Tensor:

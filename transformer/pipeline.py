@@ -1,25 +1,22 @@
 """`train`: text in, run folder out."""
 
-import shlex
-import sys
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from transformer import console, defaults, devices, files
+from transformer import briefing, console, defaults, devices, files
 from transformer.config import DEFAULT_FOLDER, TrainerOptions
+from transformer.console import Say
 from transformer.conversion import write_ctranslate2
 from transformer.data.batching import Batches
 from transformer.errors import InputError
-from transformer.plan import Plan, Say, data_key, make_plan
+from transformer.plan import Plan, make_plan
 from transformer.run_folder import RunFolder
+from transformer.stored_model import StoredModel
 from transformer.tokenizer import END
-from transformer.translation.translator import Translator
 
-SAMPLES = 3
+if TYPE_CHECKING:
+    from transformer.training.trainer import Trainer
 
 
 def train(
@@ -39,132 +36,85 @@ def train(
     folder = RunFolder(options.get("checkpoint_folder") or DEFAULT_FOLDER)
     say = console.silent if options.get("quiet") else console.say
     plan = make_plan({**options, "data": data}, folder, say)
-    _introduce(plan, say)
+    briefing.introduce(plan, say)
     if plan.options.dry_run:
-        _describe_in_full(plan, say)
+        briefing.describe_in_full(plan, say)
         return []
+
+    strategy = devices.get_strategy(plan.options.device, quiet=True)
     extras = {"losses": losses, "loss_weights": loss_weights, "metrics": metrics}
-    history, trained = _fit(plan, folder, {**extras, "callbacks": callbacks}, say)
-    if devices.is_chief(devices.get_strategy(plan.options.device, quiet=True)):
+    trainer = _trainer(plan, folder, strategy, say, callbacks=callbacks, **extras)
+    batches = _batches(plan, strategy)
+    history = trainer.fit(batches["train"], batches["valid"], test_data=batches.get("test"))
+
+    if devices.is_chief(strategy):
         _convert(folder)
-        if trained and not plan.options.quiet:
-            _show_samples(plan, folder)
-        say(f"Next: {_next_command(folder, plan.corpus.pairs('valid', 1)[0][0])}")
+        if not plan.options.quiet:
+            briefing.show_samples(plan, folder)
+        say(f"Next: {briefing.next_command(folder, plan.corpus.pairs('valid', 1)[0][0])}")
     return history
 
 
-def _fit(plan: Plan, folder: RunFolder, extras: dict[str, Any], say: Say) -> tuple[list, bool]:
-    """Returns the history, and whether this call added to it."""
-    options, corpus = plan.options, plan.corpus
-    strategy = devices.get_strategy(options.device, quiet=True)
+def _trainer(plan: Plan, folder: RunFolder, strategy: Any, say: Say, **extras: Any) -> "Trainer":
     # Only now, for TensorFlow takes seconds to load, and a mistake should be answered at once.
     from transformer.model import Transformer
     from transformer.training.trainer import Trainer
 
-    class TextTrainer(Trainer):
-        def _take_folder(self) -> None:
-            _install(plan, folder, say)
-
+    options, tokenizer = plan.options, plan.corpus.tokenizer
     with strategy.scope():
-        shape = vars(defaults.architecture(options, len(corpus.tokenizer)))
+        shape = vars(defaults.architecture(options, len(tokenizer)))
         model = Transformer(**shape, dropout=options.dropout or 0.0, seed=options.seed)
     say(f"The model has {model.count_params():,} weights.")
-    trainer = TextTrainer(
+    return Trainer(
         model,
         options.optimizer,
-        checkpoint_folder=folder,
+        checkpoint_folder=_PlannedFolder(folder.name, plan),
         end_token=END,
-        detokenize=corpus.tokenizer.decode,
+        detokenize=tokenizer.decode,
         **extras,
         **{name: getattr(options, name) for name in TrainerOptions.declared()},
     )
-    assert options.batch_tokens
-    fixed = trainer._parts.placement.fixed
+
+
+def _batches(plan: Plan, strategy: Any) -> dict[str, Batches]:
+    options, tokens = plan.options, plan.options.batch_tokens
+    assert tokens
+    fixed = devices.fixed_shapes(strategy, options.jit_compile)
     # Held-out batches are all computed on one device, and at once.
-    held_out = max(
-        options.batch_tokens // (strategy.num_replicas_in_sync * options.micro_batches), 1
-    )
-    batches = {
-        split: Batches(
-            *sides, options.batch_tokens if split == "train" else held_out, options.seed, fixed
-        )
-        for split, sides in corpus.splits.items()
+    held_out = max(tokens // (strategy.num_replicas_in_sync * options.micro_batches), 1)
+    return {
+        split: Batches(*sides, tokens if split == "train" else held_out, options.seed, fixed)
+        for split, sides in plan.corpus.splits.items()
     }
-    history = trainer.fit(batches["train"], batches["valid"], test_data=batches.get("test"))
-    return history, trainer._session is not None
 
 
-def _install(plan: Plan, folder: RunFolder, say: Say) -> None:
-    """Write the plan into the folder. The configuration comes first, and marks the rest as ours."""
-    if folder.read_config() != plan.found:
-        raise InputError(f"Another training changed {folder} while this one prepared. Run again.")
-    if not plan.resumed:
-        folder.clear(say if plan.options.overwrite else console.silent)
-    folder.write_config(plan.config)
-    if not plan.resumed:
-        files.write_bytes(folder.tokenizer, plan.corpus.tokenizer.model)
-    if not plan.cached:
-        with folder.caching(folder.data_cache(data_key(plan.config))) as draft:
-            plan.corpus.save(draft)
+class _PlannedFolder(RunFolder):
+    """A folder that receives the plan when the Trainer claims it, which is after every check."""
+
+    def __init__(self, path: str, plan: Plan) -> None:
+        super().__init__(path)
+        self._plan = plan
+
+    def claim(self, overwrite: bool, say: Say) -> None:
+        plan = self._plan
+        if self.read_config() != plan.found:
+            raise InputError(f"Another training changed {self} while this one prepared. Run again.")
+        if not plan.resumed:
+            self.clear(say if overwrite else console.silent)
+        self.write_config(plan.config)  # first, for it marks the other files as ours
+        if not plan.resumed:
+            files.write_bytes(self.tokenizer, plan.corpus.tokenizer.model)
+        if not plan.cached:
+            with self.caching(self.data_cache(plan.config)) as draft:
+                plan.corpus.save(draft)
 
 
 def _convert(folder: RunFolder) -> None:
     """Leave a CTranslate2 copy of the best weights, so that translating starts at once."""
-    stored = folder.read_model()
-    if not stored.ctranslate2_copy().is_dir():
+    stored = StoredModel.read(folder)
+    if not stored.ctranslate2_copy.is_dir():
         try:
-            with folder.caching(stored.ctranslate2_copy()) as draft:
+            with folder.caching(stored.ctranslate2_copy) as draft:
                 write_ctranslate2(stored, draft)
         except InputError as error:
             warnings.warn(f"{error} Translating works, but starts slowly.", stacklevel=3)
-
-
-def _introduce(plan: Plan, say: Say) -> None:
-    options, config = plan.options, plan.config
-    source, target = plan.corpus.pairs("train", 1)[0]
-    direction = f"{config['source_lang'] or 'source'} to {config['target_lang'] or 'target'}"
-    say(f"Direction: {direction}. First pair: {source!r} -> {target!r}")
-    say(
-        f"Settings: size {options.size} ({options.num_layers}+{options.num_decoder_layers} layers, "
-        f"width {options.d_model}, feed-forward {options.d_ff}, {options.num_heads} heads), "
-        f"vocabulary {len(plan.corpus.tokenizer):,}, batches of {options.batch_tokens:,} tokens, "
-        f"dropout {options.dropout:g}, {options.optimizer} at {options.learning_rate:g}."
-    )
-    if not (options.epochs or options.max_steps or options.max_minutes):
-        say("No budget was given, so training goes on until validation stops improving.")
-
-
-def _describe_in_full(plan: Plan, say: Say) -> None:
-    for name, side in zip(("Source", "Target"), plan.corpus.splits["train"], strict=True):
-        median, most, longest = np.percentile(side.lengths, [50, 95, 100])
-        say(f"{name} tokens: median {median:.0f}, 95% within {most:.0f}, longest {longest:.0f}.")
-    say(f"The first of {console.count(plan.config['data']['pairs'], 'training pair')}:")
-    for source, target in plan.corpus.pairs("train", 5):
-        say(f"  {source!r} -> {target!r}")
-    settings = plan.options.with_role("identity", "budget").items()
-    say("All settings: " + ", ".join(f"{k}={v}" for k, v in settings if v not in (None, ())))
-    say("This was a dry run: nothing was trained or written.")
-
-
-def _show_samples(plan: Plan, folder: RunFolder) -> None:
-    pairs = list(dict(plan.corpus.pairs("valid", 20)).items())[:SAMPLES]
-    with warnings.catch_warnings():  # the samples speak for themselves
-        warnings.simplefilter("ignore")
-        outputs = Translator.load(folder.path).translate([pair[0] for pair in pairs], split=False)
-    console.say("Samples from the validation data:")
-    for (source, target), output in zip(pairs, outputs, strict=True):
-        for name, text in ("source", source), ("model", output), ("reference", target):
-            console.say(f"  {name:11}{text[:200]}{'...' if text[200:] else ''}")
-        console.say("")
-
-
-def _next_command(folder: RunFolder, sentence: str) -> str:
-    """How to translate, in the way that this training was started."""
-    program = Path(sys.argv[0])
-    if "transformer.cli" not in sys.modules:
-        return f"Translator.load({folder.name!r}).translate({sentence!r})"
-    command = ["transformer", "translate"]
-    if program.suffix == ".py":
-        command = ["python", str(program.with_name("translate.py"))]
-    command += [] if folder.name == DEFAULT_FOLDER else [f"--checkpoint-folder={folder.name}"]
-    return shlex.join([*command, *(["--"] if sentence.startswith("-") else []), sentence])

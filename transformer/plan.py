@@ -4,25 +4,24 @@ Making a plan checks everything and writes nothing.
 """
 
 import dataclasses
-import json
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from transformer import defaults, devices, settings
 from transformer.architecture import check_heads
 from transformer.config import SIZES, DataOptions, TrainOptions
+from transformer.console import Say
 from transformer.data.corpus import Corpus, prepare
 from transformer.data.sources import SPLIT_NAMES, Sources, file_options
 from transformer.errors import InputError
 from transformer.languages import same_language
 from transformer.options import flag
-from transformer.run_folder import RunFolder, StoredModel, digest
+from transformer.run_folder import RunFolder, digest
+from transformer.stored_model import StoredModel
 from transformer.tokenizer import Tokenizer
 
-Say = Callable[[str], None]
-_SHAPE = "num_layers", "num_decoder_layers", "d_model", "num_heads", "d_ff", "norm"
 _STARTER_NOTICE = (
     "Training on the starter corpus, a small model-written English-German demonstration. "
     "For real data, use --data FILE."
@@ -68,13 +67,6 @@ def make_plan(given: Mapping[str, Any], folder: RunFolder, say: Say) -> Plan:
     return _new(given, folder, found, say)
 
 
-def data_key(config: Mapping[str, Any]) -> str:
-    """Names the cache of a run's ids."""
-    return digest(
-        json.dumps([config["data"]["content"], config["tokenizers"]], sort_keys=True).encode()
-    )
-
-
 def _own_config(folder: RunFolder, overwrite: bool) -> dict[str, Any] | None:
     """The folder's configuration, if it has one and `train` may go on with it or replace it."""
     found = folder.read_config()
@@ -92,7 +84,7 @@ def _own_config(folder: RunFolder, overwrite: bool) -> dict[str, Any] | None:
 
 
 def _new(given: dict[str, Any], folder: RunFolder, found: dict[str, Any] | None, say: Say) -> Plan:
-    start = RunFolder(given["init_from"]).read_model() if "init_from" in given else None
+    start = StoredModel.read(RunFolder(given["init_from"])) if "init_from" in given else None
     options = TrainOptions.of({**given, **(_inherited(start, given) if start else {})})
     _, d_model, heads, _ = SIZES.get(options.size or "", (None,) * 4)
     if (width := options.d_model or d_model) and (heads := options.num_heads or heads):
@@ -143,13 +135,13 @@ def _resumed(given: dict[str, Any], folder: RunFolder, found: dict[str, Any], sa
     differences = settings.conflicts(found["settings"], given)
     # The run has long had its starting weights, so their folder may have changed or gone.
     if options.init_from and config["settings"]["init_from"] != found["settings"]["init_from"]:
-        weights = RunFolder(options.init_from).read_model().weight_bytes
+        weights = StoredModel.read(RunFolder(options.init_from)).weight_bytes
         differences += [] if digest(weights) == content.get("weights") else ["--init-from"]
     if found["data"]["starter"]:
         say(_STARTER_NOTICE)
 
     splits = ["train", "valid", *(["test"] if "test" in content else [])]
-    corpus = cached = Corpus.load(folder.data_cache(data_key(found)), tokenizer, splits)
+    corpus = cached = Corpus.load(folder.data_cache(found), tokenizer, splits)
     # With a cache, only the data that the user names is read, so held-out files may have moved.
     read = [split for split in SPLIT_NAMES if not cached or settings.names_data(given, split)]
     if "train" not in read and (read or given.keys() & DataOptions.declared()):
@@ -176,7 +168,7 @@ def _resumed(given: dict[str, Any], folder: RunFolder, found: dict[str, Any], sa
 
 def _inherited(start: StoredModel, given: Mapping[str, Any]) -> dict[str, Any]:
     """The options that fine-tuning takes from its starting model."""
-    shape = {name: getattr(start.architecture, name) for name in _SHAPE}
+    shape = {name: getattr(start.architecture, name) for name in defaults.SHAPE}
     dimensions = tuple(shape[name] for name in ("num_layers", "d_model", "num_heads", "d_ff"))
     size = next((name for name, preset in SIZES.items() if preset == dimensions), None)
     inherited = {**shape, "size": size, "vocab_size": len(start.tokenizer)}

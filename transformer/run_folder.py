@@ -9,8 +9,7 @@ import os
 import re
 import shlex
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +17,7 @@ import numpy as np
 import safetensors.numpy
 
 from transformer import files
-from transformer.architecture import Architecture
+from transformer.console import Say
 from transformer.errors import InputError
 from transformer.tokenizer import Tokenizer
 
@@ -91,30 +90,31 @@ class RunFolder:
         return {"source": side, "target": side}
 
     def read_weights(self) -> dict[str, np.ndarray]:
-        return _parse_weights(self._weight_bytes(), self.weights)
+        return self.parse_weights(self.weight_bytes())
+
+    def weight_bytes(self) -> bytes:
+        if self.weights.is_file():
+            return self.weights.read_bytes()
+        if self.config.is_file():
+            raise InputError(f"There is no trained model in {self} yet: its run has not saved.")
+        if (self.path.parent / self.weights.name).is_file():
+            raise InputError(f"{self} is not a run's folder. Did you mean {self.path.parent}?")
+        raise InputError(
+            f"There is no trained model in {self}. Train one with `python train.py`, or name "
+            "its folder with --checkpoint-folder."
+        )
+
+    def parse_weights(self, content: bytes) -> dict[str, np.ndarray]:
+        try:
+            return safetensors.numpy.load(content)
+        except safetensors.SafetensorError as error:
+            raise InputError(
+                f"{self.weights} is damaged ({error}). Restore it from a copy."
+            ) from None
 
     def write_weights(self, arrays: Mapping[str, np.ndarray], about: Mapping[str, Any]) -> None:
         metadata = {"about": json.dumps(about)}  # one key, for the library writes them in any order
         files.write_bytes(self.weights, safetensors.numpy.save(dict(arrays), metadata))
-
-    def read_model(self) -> "StoredModel":
-        """What translating needs, read once, so that a training may replace the files meanwhile."""
-        for name in ("model.bin", "saved_model.pb"):
-            if (self.path / name).exists() and not self.weights.exists():
-                raise InputError(
-                    f"{self} holds a {name}: it is an export for CTranslate2 or TensorFlow to "
-                    "open. Name the run itself, or an export in the default format."
-                )
-        config = self.read_config()
-        if config is not None and not config["tokenizers"]:
-            raise InputError(
-                f"{self} was written by a bare Trainer, so it has no tokenizer and cannot "
-                "translate text. Use Trainer.predict with your own tokenizer."
-            )
-        weights = self._weight_bytes()
-        if config is None:
-            raise InputError(f"{self} has weights but no config.json. Copy the whole folder.")
-        return StoredModel(self, config, self.read_tokenizer(config), weights)
 
     def write_table(self, path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
         text = io.StringIO()
@@ -124,8 +124,10 @@ class RunFolder:
         writer.writerows(rows)
         files.write_bytes(path, text.getvalue().encode())
 
-    def data_cache(self, key: str) -> Path:
-        return self._cache / f"data-{key[:16]}"
+    def data_cache(self, config: Mapping[str, Any]) -> Path:
+        """Where the ids of just this data, by just this tokenizer, are kept."""
+        content = json.dumps([config["data"]["content"], config["tokenizers"]], sort_keys=True)
+        return self._cache / f"data-{digest(content.encode())[:16]}"
 
     def ctranslate2_cache(self, key: str) -> Path:
         return self._cache / f"ctranslate2-{key[:16]}"
@@ -201,7 +203,14 @@ class RunFolder:
             with self.training():
                 pass
 
-    def clear(self, say: Callable[[str], None]) -> None:
+    def claim(self, overwrite: bool, say: Say) -> None:
+        """Make the folder a bare Trainer's. All checks have passed, and the lock is held."""
+        if overwrite:
+            self.clear(say)
+        if self.read_config() is None:
+            self.write_config({"tokenizers": None})
+
+    def clear(self, say: Say) -> None:
         """Delete the run, and nothing else that the folder holds. The configuration goes last."""
         if self.has_progress():
             say(f"Deleting the old run in {self}. To resume the new one later, do not overwrite.")
@@ -216,71 +225,9 @@ class RunFolder:
     def _results(self) -> list[Path]:
         return [self.weights, self.history, self.validations, self.curves, self.tokenizer]
 
-    def _weight_bytes(self) -> bytes:
-        if self.weights.is_file():
-            return self.weights.read_bytes()
-        if self.config.is_file():
-            raise InputError(f"There is no trained model in {self} yet: its run has not saved.")
-        if (self.path.parent / self.weights.name).is_file():
-            raise InputError(f"{self} is not a run's folder. Did you mean {self.path.parent}?")
-        raise InputError(
-            f"There is no trained model in {self}. Train one with `python train.py`, or name "
-            "its folder with --checkpoint-folder."
-        )
-
-
-@dataclass(frozen=True)
-class StoredModel:
-    folder: RunFolder
-    config: dict[str, Any]
-    tokenizer: Tokenizer
-    weight_bytes: bytes
-
-    @property
-    def architecture(self) -> Architecture:
-        return Architecture.from_json(self.config["architecture"])
-
-    @property
-    def source_limit(self) -> int:
-        """The most tokens that are translated in one piece."""
-        return self.config["longest"]["source"] * 3 // 2 + 10
-
-    @property
-    def target_limit(self) -> int:
-        """The most tokens in a translation. It is fixed, so no sentence depends on its batch."""
-        return self.config["longest"]["target"] * 3 // 2 + 20
-
-    @property
-    def position_limit(self) -> int:
-        """The most tokens that can be scored: CTranslate2 holds its positions in a table."""
-        return max(1024, self.source_limit, self.target_limit)
-
-    def weights(self) -> dict[str, np.ndarray]:
-        return _parse_weights(self.weight_bytes, self.folder.weights)
-
-    def about_weights(self) -> dict[str, Any]:
-        """The epoch, step and scores that the weights' header records."""
-        length = int.from_bytes(self.weight_bytes[:8], "little")
-        header = json.loads(self.weight_bytes[8 : 8 + length])
-        return json.loads(header.get("__metadata__", {}).get("about", "{}"))
-
-    def ctranslate2_copy(self) -> Path:
-        """Where the converted copy of just these weights is, if there is one."""
-        shape = json.dumps([self.config["architecture"], self.position_limit], sort_keys=True)
-        return self.folder.ctranslate2_cache(
-            digest(self.weight_bytes, self.tokenizer.model, shape.encode())
-        )
-
 
 def digest(*contents: bytes) -> str:
     total = hashlib.sha256()
     for content in contents:
         total.update(content)
     return total.hexdigest()
-
-
-def _parse_weights(content: bytes, path: Path) -> dict[str, np.ndarray]:
-    try:
-        return safetensors.numpy.load(content)
-    except safetensors.SafetensorError as error:
-        raise InputError(f"{path} is damaged ({error}). Restore it from a copy.") from None

@@ -3,9 +3,10 @@ import pytest
 import tensorflow as tf
 
 from tests import toys
-from transformer.training import losses, muon
-from transformer.training.gradients import differentiate
-from transformer.training.objective import Criteria, fused_objective, plain_objective
+from transformer.training import muon
+from transformer.training.step import fused_loss
+from transformer.training.step.gradients import differentiate
+from transformer.training.step.objective import Criteria, fused_objective, plain_objective
 
 SEED = tf.constant([1, 2], tf.int64)
 
@@ -24,7 +25,7 @@ def test_loss_and_accuracy_equal_numpys(tmp_path):
 
 @pytest.mark.parametrize("smoothing", [0.0, 0.1])
 def test_the_fused_objective_and_its_gradient_equal_autodiff(smoothing, monkeypatch):
-    monkeypatch.setattr(losses, "CHUNK_ROWS", 7)
+    monkeypatch.setattr(fused_loss, "CHUNK_TOKENS", 7)
     model, batch = toys.model(dropout=0.2), map(tf.constant, toys.batches(1)[0])
     arguments = *batch, SEED, 1.0
     objectives = (
@@ -35,16 +36,17 @@ def test_the_fused_objective_and_its_gradient_equal_autodiff(smoothing, monkeypa
     tf.nest.map_structure(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-4), fused, plain)
 
 
-def test_a_shortlist_is_exact_over_its_turns_and_its_gradient_equals_autodiff():
+def test_a_shortlist_is_exact_over_its_turns_and_its_gradient_equals_autodiff(monkeypatch):
+    monkeypatch.setattr(fused_loss, "LEAST_MASS", 1e-20)
     rng = np.random.default_rng(0)
     states, table = (tf.constant(rng.normal(size=s), tf.float32) for s in [(1, 4), (90, 4)])
     is_label, labels = np.arange(90) % 3 == 0, tf.constant([6])
     logits, masses = (states @ tf.transpose(table)).numpy()[0], []
-    for turn in range(losses.TURNS):
-        among = losses.shortlist(is_label, tf.constant(turn, tf.int64))
+    for turn in range(fused_loss.TURNS):
+        among = fused_loss.sampling(is_label, tf.constant([turn, 0], tf.int64))
         with tf.GradientTape(persistent=True) as tape:
             tape.watch([states, table])
-            smoothed, loss, _ = losses.fused_cross_entropy(states, table, labels, 0.1, among)
+            smoothed, loss, _ = fused_loss.fused_cross_entropy(states, table, labels, 0.1, among)
             every = (states @ tf.transpose(table))[0]
             some = tf.gather(every, among.ids)
             expected = tf.math.log(tf.reduce_sum(among.weights * tf.exp(some)))
@@ -56,6 +58,24 @@ def test_a_shortlist_is_exact_over_its_turns_and_its_gradient_equals_autodiff():
             np.testing.assert_allclose(ours, autodiff, atol=1e-5)
         masses.append(np.exp(loss + logits[6]))
     assert np.mean(masses) == pytest.approx(np.exp(logits).sum(), rel=1e-5)
+
+
+def test_the_gradient_of_rows_drawn_by_their_mass_is_right_on_average():
+    rng = np.random.default_rng(0)
+    states, table = (tf.constant(rng.normal(size=s), tf.float32) for s in [(5, 4), (60, 4)])
+    labels, every = tf.range(5), fused_loss.sampling(np.ones(60, bool), SEED)
+
+    @tf.function(autograph=False)
+    def gradient(among):
+        with tf.GradientTape() as tape:
+            tape.watch([states, table])
+            loss = fused_loss.fused_cross_entropy(states, table, labels, 0.1, among)[0]
+        return tf.concat(list(map(tf.convert_to_tensor, tape.gradient(loss, [states, table]))), 0)
+
+    lucks = np.arange(0.001, 1, 0.002, dtype="float32")
+    draws = np.array([gradient(every._replace(luck=tf.constant(luck))) for luck in lucks])
+    assert np.abs(draws[0] - gradient(None)).max() > 0.1
+    np.testing.assert_allclose(draws.mean(0), gradient(None), atol=3e-3)
 
 
 @pytest.mark.parametrize("shape", [(8, 20), (20, 8)])

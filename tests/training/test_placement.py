@@ -8,8 +8,8 @@ import tensorflow as tf
 from tests import toys
 from transformer import InputError
 from transformer.layers.generate_mask import generate_mask
-from transformer.training import meters
 from transformer.training.placement import Shapes
+from transformer.training.step import meters
 
 pytestmark = pytest.mark.slow
 

@@ -10,9 +10,10 @@ import tensorflow as tf
 from tests import toys
 from transformer import Callback, InputError
 from transformer.config import OPTIMIZERS, TrainerOptions
-from transformer.model import named_weights
-from transformer.training import schedule, session, stopping
+from transformer.training import schedule, session
+from transformer.training.reports.progress import verdict
 from transformer.training.state import State
+from transformer.weights import named_weights
 
 DATA, VALID = toys.batches(4), toys.batches(2, seed=1)
 
@@ -193,7 +194,7 @@ def test_schedules(settings, step, progress, expected):
     ],
 )
 def test_the_verdict_follows_the_validation_loss(losses, words):
-    assert words in stopping.verdict(State(validations=[{"valid_loss": loss} for loss in losses]))
+    assert words in verdict(State(validations=[{"valid_loss": loss} for loss in losses]))
 
 
 def test_the_best_weights_outlive_the_last_three_saves_and_score_the_test_set(tmp_path):

@@ -7,9 +7,10 @@ import safetensors.numpy
 
 from tests import toys
 from transformer import InputError, Translator
-from transformer.model import named_weights
 from transformer.run_folder import RunFolder
+from transformer.stored_model import StoredModel
 from transformer.tokenizer import END, START
+from transformer.weights import named_weights
 
 SOURCES, TARGETS = map(list, zip(*toys.pairs(40, seed=2), strict=True))
 
@@ -125,7 +126,7 @@ def test_a_stale_damaged_or_missing_copy_is_never_used_and_opening_writes_nothin
 @pytest.mark.filterwarnings("ignore:Line 1")
 def test_a_post_norm_model_that_favours_a_newline_still_gives_one_line_on_both_engines(copy):
     folder = RunFolder(copy)
-    stored = folder.read_model()
+    stored = StoredModel.read(folder)
     model = toys.Transformer(len(stored.tokenizer), **toys.SMALL, norm="post", seed=0)
     arrays = {name: weight.numpy() for name, weight in named_weights(model).items()}
     arrays["decoder.0.feed_forward_norm.offset"][:] = 1

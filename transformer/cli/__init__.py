@@ -1,5 +1,6 @@
 """The command line: the only code that parses flags or exits."""
 
+import gc
 import importlib
 import os
 import sys
@@ -21,6 +22,8 @@ COMMANDS = {
 def main(command: str | None = None) -> NoReturn:
     """Run `command`, or the one that the first argument names, and exit."""
     arguments = sys.argv[1:] if command is None else [command, *sys.argv[1:]]
+    # Loading TensorFlow and tracing make millions of lasting objects: sweeping them wastes seconds.
+    gc.set_threshold(200_000, 100, 100)
     warnings.showwarning = _show_warning
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")

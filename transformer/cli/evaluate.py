@@ -12,8 +12,9 @@ from transformer.console import count, say
 from transformer.data.corpus import Corpus
 from transformer.data.sources import SPLIT_NAMES, Pair, Sources
 from transformer.errors import InputError
-from transformer.plan import data_key
-from transformer.run_folder import RunFolder, StoredModel
+from transformer.run_folder import RunFolder
+from transformer.stored_model import StoredModel
+from transformer.translation.engines import open_engine
 from transformer.translation.translator import Translator
 
 ABOUT = """Score a model on pairs; with no data named, on its run's validation data.
@@ -31,13 +32,12 @@ def run(arguments: Sequence[str]) -> int:
     if options.data and RunFolder(name := options.data[0]).weights.exists():
         raise InputError(f"{name} is a run, not data. Did you mean --checkpoint-folder {name}?")
     folders = filter(None, [options.checkpoint_folder, options.against])
-    models = [RunFolder(folder).read_model() for folder in folders]
+    models = [StoredModel.read(RunFolder(folder)) for folder in folders]
     pairs, language = _pairs(options, models[0])
     from transformer.translation.evaluation import evaluate
 
-    report = evaluate(
-        [Translator(model, options.engine) for model in models], pairs, options, language
-    )
+    translators = [Translator(model, open_engine(model, options.engine)) for model in models]
+    report = evaluate(translators, pairs, options, language)
     print(json.dumps(report) if options.json else _in_words(report, options))
     return 0
 
@@ -46,7 +46,7 @@ def _pairs(options: EvaluateOptions, model: StoredModel) -> tuple[list[Pair], st
     """The pairs to score, in the model's direction unless flags say otherwise, and their target."""
     config = model.config
     if not (options.data or options.source or options.target or options.dataset):
-        cache = model.folder.data_cache(data_key(config)) if "settings" in config else None
+        cache = model.folder.data_cache(config) if "settings" in config else None
         if not cache or not (corpus := Corpus.load(cache, model.tokenizer, ["valid"])):
             raise InputError(
                 "Name the pairs to score: --data, --source and --target, or --dataset."

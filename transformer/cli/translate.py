@@ -15,9 +15,12 @@ from transformer.config import TranslateOptions
 from transformer.console import count, say
 from transformer.errors import InputError
 from transformer.run_folder import RunFolder
+from transformer.stored_model import StoredModel
 from transformer.translation.checks import warnings_for
 from transformer.translation.documents import MAX_LINE
-from transformer.translation.translator import Line, Translator
+from transformer.translation.engines import open_engine
+from transformer.translation.lines import Line, translate_lines
+from transformer.translation.translator import Translator
 
 ABOUT = """Translate with a trained model: one line out for each line in.
 
@@ -36,7 +39,7 @@ def run(arguments: Sequence[str]) -> int:
         raise InputError("--input takes one file. Join several with cat, and pipe them in.")
     _check(options, sentences)
     groups = _input(options, sentences)
-    stored = RunFolder(options.checkpoint_folder).read_model()
+    stored = StoredModel.read(RunFolder(options.checkpoint_folder))
     _hint(sentences)
     if stored.config["data"]["starter"]:
         say("This is the demonstration model, with few words. Train your own with --data FILE.")
@@ -44,24 +47,19 @@ def run(arguments: Sequence[str]) -> int:
     number, refused = 0, False
     split = options.split and not options.attention  # the picture is of a single pass
     with _output(options.output) as output:
-        translator = Translator(stored, options.engine)
+        engine = open_engine(stored, options.engine)
         for sources in groups:
-            lines = translator._lines(sources, options, split, options.n_best)
+            lines = translate_lines(stored, engine, sources, options, split, options.n_best)
             for source, line in zip(sources, lines, strict=True):
                 number, refused = number + 1, refused or line.refused
-                notes = [
-                    *line.warnings,
-                    *(warnings_for(source, line.text) if line.hypotheses else []),
-                ]
-                if notes:
+                doubts = warnings_for(source, line.text) if line.hypotheses else []
+                if notes := [*line.warnings, *doubts]:
                     say(f"Line {number}: {'; '.join(notes)}.")
-                print(
-                    _as_json(source, line, notes, options) if options.json else line.text,
-                    file=output,
-                )
+                text = _as_json(source, line, notes, options) if options.json else line.text
+                print(text, file=output)
             output.flush()
     if options.attention:
-        _draw(translator, sentences[0], lines[0].text, Path(options.attention))
+        _draw(Translator(stored, engine), sentences[0], lines[0].text, Path(options.attention))
     return 2 if refused else 0
 
 

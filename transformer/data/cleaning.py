@@ -10,8 +10,8 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from transformer.config import TrainOptions
+from transformer.data.readers import Pair
 
-Pair = tuple[str, str]
 HELD_OUT_SHARE, MOST_HELD_OUT = 0.05, 2000
 _LONGEST_PIECE = 15  # characters, so a longer text than `max_length` of these need not be tokenised
 _SLACK = 12  # bytes added to both sides, so that short pairs are never "unequal"

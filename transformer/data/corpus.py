@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from transformer.config import TrainOptions
-from transformer.console import count
+from transformer.console import Say, count
 from transformer.data import cleaning
 from transformer.data.batching import Sentences
 from transformer.data.cleaning import Pair, Spool
@@ -60,7 +60,7 @@ def prepare(
     sources: Sources,
     options: TrainOptions,
     make_tokenizer: Callable[[list[str], int, int], Tokenizer],
-    say: Callable[[str], None],
+    say: Say,
 ) -> Corpus:
     """Read, clean, split and tokenise, and report on it. Only temporary files are written.
 

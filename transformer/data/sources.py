@@ -7,12 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from transformer.config import DataOptions
-from transformer.data.readers import Reader
+from transformer.data.readers import Pair, Reader
 from transformer.errors import InputError
 from transformer.options import flag
 from transformer.tokenizer import normalize
 
-Pair = tuple[str, str]
 STARTER = Path(__file__).with_name("starter.tsv")
 PREFIXES = {"train": "", "valid": "valid_", "test": "test_"}  # of each split's options
 SPLIT_NAMES = {"train": "training data", "valid": "validation data", "test": "test data"}
@@ -72,7 +71,7 @@ class Sources:
 
     def _open_dataset(self, name: str) -> None:
         from transformer.data.tfds import load_splits
-        from transformer.devices import import_tensorflow, prepare_tpu
+        from transformer.startup import import_tensorflow, prepare_tpu
 
         options = self._options
         if options.data is not None or options.source or options.target:

@@ -3,17 +3,18 @@
 import re
 from pathlib import Path
 
-from transformer import devices, files
+from transformer import files, startup
 from transformer.config import ExportOptions
 from transformer.conversion import write_ctranslate2
 from transformer.errors import InputError
-from transformer.run_folder import RunFolder, StoredModel
+from transformer.run_folder import RunFolder
+from transformer.stored_model import StoredModel
 
 _SHARED = "source_lang", "target_lang", "architecture", "tokenizers", "longest"
 
 
 def export(options: ExportOptions) -> Path:
-    stored = RunFolder(options.checkpoint_folder).read_model()
+    stored = StoredModel.read(RunFolder(options.checkpoint_folder))
     if not options.output:
         raise InputError("Name the folder to write with --output.")
     output = Path(options.output).expanduser().absolute()
@@ -31,7 +32,7 @@ def export(options: ExportOptions) -> Path:
         elif options.format == "ctranslate2":
             write_ctranslate2(stored, draft, options.quantize)
         else:
-            devices.import_tensorflow()
+            startup.import_tensorflow()
             from transformer.exporting.saved_model import write_saved_model
 
             write_saved_model(stored, draft)

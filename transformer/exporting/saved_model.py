@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from transformer.config import DEFAULT_BEAM, DEFAULT_LENGTH_PENALTY
 from transformer.decoding import Decoder
-from transformer.run_folder import StoredModel
+from transformer.stored_model import StoredModel
 from transformer.tokenizer import END
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-STACK = 8  # matrices in one batched product: few enough to stay in cache and to share out to cores
+STACK = 12  # matrices in one batched product: few enough to share out evenly to cores
 # A step maps each singular value s to a*s + b*s**3 + c*s**5. Each of these is a minimax fit to 1
 # on what the one before leaves, so that three take all of [0.01, 1] into [0.7, 1.3]. On real
 # momenta that comes nearly as close as the usual five equal steps (cosine 0.95 against 0.97).

@@ -11,18 +11,19 @@ from transformer import console
 from transformer.config import TrainerOptions
 from transformer.data.batching import Batch
 from transformer.errors import InputError
-from transformer.model import Transformer, is_ours, named_weights
+from transformer.model import Transformer, is_ours
 from transformer.run_folder import RunFolder
 from transformer.training import optimizers
+from transformer.training.average import Average
 from transformer.training.feed import Limits
-from transformer.training.meters import Meters
-from transformer.training.objective import Criteria, argument_names, forward
 from transformer.training.placement import Placement, explained_errors, outside_any_scope
-from transformer.training.runner import Runner
 from transformer.training.saves import Saves
 from transformer.training.state import State
+from transformer.training.step.meters import Meters
+from transformer.training.step.objective import Criteria, argument_names, forward
+from transformer.training.step.runner import Runner
 from transformer.training.validation import Validator
-from transformer.training.weights import Average
+from transformer.weights import named_weights
 
 
 class Parts:

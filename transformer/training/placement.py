@@ -24,8 +24,7 @@ class Placement:
         self.replicas = self.strategy.num_replicas_in_sync
         self.chief = devices.is_chief(self.strategy)
         self.agree = devices.agreement(self.strategy)
-        wanted = self.kind != "CPU" if options.jit_compile is None else options.jit_compile
-        self.fixed = wanted or self.kind == "TPU"
+        self.fixed = devices.fixed_shapes(self.strategy, options.jit_compile)
         self.jit = self.fixed and self.kind != "TPU"  # a TPU's strategy compiles by itself
         self.streams = devices.streams() if self.kind == "CPU" and not self.fixed else 1
         _set_precision(model, options.precision, self.strategy)
@@ -105,6 +104,18 @@ def explained_errors() -> Iterator[None]:
             raise
         detail = next(line for line in error.message.splitlines() if "is not in [0," in line)
         raise InputError(f"An id is outside the model's vocabulary: {detail.strip()}") from error
+
+
+@contextlib.contextmanager
+def as_written() -> Iterator[None]:
+    """Run graphs without Grappler, which spends seconds on one that is already tuned by hand."""
+    optimizer = tf.config.optimizer
+    before = optimizer.get_experimental_options().get("disable_meta_optimizer", False)
+    optimizer.set_experimental_options({"disable_meta_optimizer": True})
+    try:
+        yield
+    finally:
+        optimizer.set_experimental_options({"disable_meta_optimizer": before})
 
 
 def _default_strategy() -> tf.distribute.Strategy:

@@ -12,8 +12,8 @@ from transformer.layers.basic import widen
 from transformer.model import is_ours
 from transformer.search.greedy import greedy_search
 from transformer.search.loop import Cache
-from transformer.training.objective import forward
 from transformer.training.placement import Placement, Shapes, explained_errors
+from transformer.training.step.objective import forward
 
 
 class Predictor:

@@ -7,10 +7,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from transformer.errors import InputError
-from transformer.model import assign_weights, named_weights
 from transformer.run_folder import RunFolder
 from transformer.training.parts import Parts
-from transformer.training.weights import swapped
+from transformer.weights import assign_weights, named_weights, swapped
 
 
 def resume(parts: Parts) -> None:

@@ -11,9 +11,9 @@ from google.protobuf import text_format
 
 from transformer import files
 from transformer.errors import InputError
-from transformer.model import check_shapes
 from transformer.run_folder import RunFolder
 from transformer.training.state import State
+from transformer.weights import check_shapes
 
 KEPT = 3
 _UNREADABLE = tf.errors.OpError, RuntimeError, ValueError, IndexError

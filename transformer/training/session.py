@@ -15,16 +15,15 @@ import numpy as np
 
 from transformer.data.batching import Batch
 from transformer.errors import InputError
-from transformer.model import named_weights
 from transformer.training import recovery, schedule
+from transformer.training.average import AVERAGE_EVERY
 from transformer.training.callbacks import Callback
 from transformer.training.feed import Feed
 from transformer.training.parts import Parts
 from transformer.training.state import Row
-from transformer.training.stopping import Stopping
-from transformer.training.weights import AVERAGE_EVERY, swapped
+from transformer.training.stopping import Stopping, watched_column
+from transformer.weights import named_weights
 
-VALID_SAMPLE = 500
 MOST_SKIPPED_IN_A_ROW = 5
 _DIVERGED = (
     "Those weights were not saved. Lower --learning-rate, set --clip-norm 1, or use --precision "
@@ -38,7 +37,8 @@ class Session:
     ) -> None:
         self.parts, self.feed, self._valid, self._test = parts, feed, valid, test
         self.options, self.state = parts.options, parts.state
-        metric = _watched_column(parts, valid is not None)
+        validated = parts.validator.names if valid else []
+        metric = watched_column(self.options, validated, parts.criteria.extras)
         self.stopping = Stopping(self.options, self.state, metric, parts.criteria.losses)
         if not self.stopping.budgeted and metric is None:
             raise InputError(
@@ -64,12 +64,8 @@ class Session:
         if self.state.best and self.stopping.metric not in self.state.best:
             self.state.best, self.state.mark, self.state.stale = None, None, 0
         self._notify("on_train_begin")
-        if (
-            self.options.init_from
-            and self._valid
-            and not self.state.validations
-            and not self.state.step
-        ):
+        untouched = not (self.state.step or self.state.validations)
+        if self.options.init_from and self._valid and untouched:
             self._validate(epoch=0)  # so that fine-tuning can never end worse than it began
             self.save()
         try:
@@ -144,9 +140,8 @@ class Session:
         self._decide(tick=False)
         if self.reason and self._test and not self.interrupted:
             with recovery.best_weights(self.parts):
-                row |= {
-                    f"test_{k}": v for k, v in self.parts.validator.evaluate(self._test).items()
-                }
+                scores = self.parts.validator.evaluate(self._test)
+            row |= {f"test_{name}": value for name, value in scores.items()}
             state.history = _with_same_keys([*state.history[:-1], row])
         self.save()
 
@@ -179,40 +174,17 @@ class Session:
         state, parts, began = self.state, self.parts, time.monotonic()
         if not self.stopping.metric or state.just_validated:
             return
-        trained = {
-            k: v if state.step else None
-            for k, v in parts.meters.result().items()
-            if k.startswith("train_")
-        }
-        row: Row = {
-            "epoch": state.epoch + 1 if epoch is None else epoch,
-            "step": state.step,
-            **trained,
-        }
+        row: Row = {"epoch": state.epoch + 1 if epoch is None else epoch, "step": state.step}
+        for name, value in parts.meters.result().items():
+            if name.startswith("train_"):
+                row[name] = value if state.step else None
         if self._valid:
-            row |= self._scores(self._valid)
+            row |= parts.validator.row(self._valid, parts.average, state.step)
         state.validations.append(row)
         if row[self.stopping.metric] is not None:
             self.stopping.judge(row)
         state.epoch_validating += time.monotonic() - began
         self._notify("on_validation", dict(row))
-
-    def _scores(self, batches: list[Batch]) -> Row:
-        """Of the weights, or of their average if its loss is lower. Only those are decoded with."""
-        parts, validator = self.parts, self.parts.validator
-        scores, averaged = validator.forced(batches), False
-        with contextlib.ExitStack() as stack:
-            if parts.average and self.state.step >= AVERAGE_EVERY:
-                stack.enter_context(swapped(parts.model, parts.average.variables))
-                others = validator.forced(batches)
-                if averaged := others["loss"] < scores["loss"]:
-                    scores = others
-                else:
-                    stack.close()
-            scores |= validator.decoded(batches, self.options.valid_sample or VALID_SAMPLE)
-        chiefs = parts.placement.agree(*(v * parts.placement.chief for v in scores.values()))
-        row = {f"valid_{name}": value for name, value in zip(scores, chiefs, strict=True)}
-        return {**row, "averaged": int(averaged)} if parts.average else row
 
     def _row(self, epoch: int) -> Row:
         state, meters = self.state, self.parts.meters
@@ -255,25 +227,6 @@ class Session:
     def _notify(self, event: str, *details: Row) -> None:
         for callback in self._callbacks:
             getattr(callback, event)(self._trainer, *details)
-
-
-def _watched_column(parts: Parts, validating: bool) -> str | None:
-    """The column of the history that picks the best weights and stops the run."""
-    options = parts.options
-    columns = [f"valid_{name}" for name in parts.validator.names] if validating else []
-    columns += [f"train_{name}" for name in ("loss", "accuracy", *parts.criteria.extras)]
-    if options.monitor is None:
-        if validating:
-            return "valid_chrf" if "valid_chrf" in columns else "valid_loss"
-        return "train_loss" if options.patience or options.stop_at is not None else None
-    for column in columns:
-        if column.lower() in (options.monitor.lower(), f"valid_{options.monitor}".lower()):
-            return column
-    known = ", ".join(column.removeprefix("valid_") for column in columns)
-    raise InputError(
-        f"monitor (--monitor) must be one of {known}, not {options.monitor!r}. "
-        "Others need validation data, end_token and detokenize."
-    )
 
 
 def _with_same_keys(rows: list[Row]) -> list[Row]:

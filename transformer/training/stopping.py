@@ -1,7 +1,7 @@
 """How far a run has come, whether it improves, and when it ends."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from transformer.config import TrainerOptions
 from transformer.console import count
@@ -93,23 +93,21 @@ class Stopping:
         return [self._sign * validation.get(self.metric or "", math.nan), -tie]
 
 
-def verdict(state: State) -> str | None:
-    """In words, how the model was doing at the end, and what to try next."""
-    losses = [row["valid_loss"] for row in state.validations if "valid_loss" in row]
-    if len(losses) < 2:
-        return "One validation shows no trend: train longer to see one." if losses else None
-    if state.best and state.best["step"] == 0:
-        return (
-            "Fine-tuning never beat the starting weights, so they were kept. "
-            "Try a lower --learning-rate, or more data."
-        )
-    if not losses[-1] <= min(losses) * 1.02 + 0.01:
-        return (
-            f"The model was overfitting: its validation loss rose from {min(losses):.3f} to "
-            f"{losses[-1]:.3f}. Try more data, a higher --dropout, or a shorter run."
-        )
-    if state.validations[-1].get("valid_accuracy", 0) > 0.99:
-        return "The model had learnt nearly all that its validation data can test. Try it on more."
-    if losses[-1] < losses[len(losses) * 3 // 4 - 1] * 0.99:
-        return "The model was still improving. Try a larger budget, such as more --epochs."
-    return "The model had levelled off. To do better, try more data or a larger model."
+def watched_column(
+    options: TrainerOptions, validated: Sequence[str], extras: Sequence[str]
+) -> str | None:
+    """The column of the history that picks the best weights and stops the run."""
+    columns = [f"valid_{name}" for name in validated]
+    columns += [f"train_{name}" for name in ("loss", "accuracy", *extras)]
+    if options.monitor is None:
+        if validated:
+            return "valid_chrf" if "chrf" in validated else "valid_loss"
+        return "train_loss" if options.patience or options.stop_at is not None else None
+    for column in columns:
+        if column.lower() in (options.monitor.lower(), f"valid_{options.monitor}".lower()):
+            return column
+    known = ", ".join(column.removeprefix("valid_") for column in columns)
+    raise InputError(
+        f"monitor (--monitor) must be one of {known}, not {options.monitor!r}. "
+        "Others need validation data, end_token and detokenize."
+    )

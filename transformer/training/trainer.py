@@ -15,16 +15,16 @@ from transformer.config import TrainerOptions
 from transformer.data.batching import Batch
 from transformer.errors import InputError
 from transformer.run_folder import RunFolder
-from transformer.training import losses as standard
 from transformer.training import recovery
 from transformer.training.callbacks import Callback
 from transformer.training.feed import Feed, as_batch, as_ids
 from transformer.training.interrupts import deferred_signals
-from transformer.training.objective import Criteria, Measure
 from transformer.training.parts import Parts
-from transformer.training.plots import Curves, TensorBoard
-from transformer.training.progress import Progress
+from transformer.training.reports.plots import Curves, TensorBoard
+from transformer.training.reports.progress import Progress
 from transformer.training.session import Session
+from transformer.training.step import losses as standard
+from transformer.training.step.objective import Criteria, Measure
 
 
 class Trainer:
@@ -191,10 +191,9 @@ class Trainer:
         with contextlib.ExitStack() as stack:
             if parts.placement.chief:
                 stack.enter_context(folder.training())
-                self._take_folder()
-            if (
-                session.peak_rate
-            ):  # or the next run on this optimizer would peak where this one ends
+                folder.claim(self._overwrite, parts.say)
+            if session.peak_rate:
+                # Or the next run on this optimizer would peak where this one ends.
                 stack.callback(setattr, parts.optimizer, "learning_rate", session.peak_rate)
             recovery.resume(parts)
             self._overwrite, self._has_weights = False, True
@@ -208,14 +207,6 @@ class Trainer:
                 signals = stack.enter_context(deferred_signals())
                 stack.enter_context(session.running(self, callbacks, signals))
             yield session
-
-    def _take_folder(self) -> None:
-        """Make the folder this run's. All checks have passed, and the lock is held."""
-        folder = self._parts.folder
-        if self._overwrite:
-            folder.clear(self._parts.say)
-        if folder.read_config() is None:
-            folder.write_config({"tokenizers": None})
 
     def _read(self, data: Any, name: str) -> Feed:
         feed = Feed(data, name)

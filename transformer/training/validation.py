@@ -1,5 +1,6 @@
 """Scoring a model on held-out data: by teacher forcing on all of it, by decoding on a sample."""
 
+import contextlib
 import dataclasses
 import math
 import time
@@ -14,13 +15,17 @@ from transformer import scoring
 from transformer.config import TrainerOptions
 from transformer.data.batching import Batch, pad
 from transformer.errors import InputError
-from transformer.training import losses
-from transformer.training.objective import Criteria, plain_objective
+from transformer.training.average import AVERAGE_EVERY, Average
 from transformer.training.placement import Placement, Shapes, explained_errors
 from transformer.training.prediction import Predictor
+from transformer.training.state import Row
+from transformer.training.step import losses
+from transformer.training.step.objective import Criteria, plain_objective
+from transformer.weights import swapped
 
+SAMPLE = 500  # sentences to decode, unless `valid_sample` says
 DECODED_TOGETHER = 128
-_Row = tuple[list[int], list[int]]
+_IdPair = tuple[list[int], list[int]]
 
 
 class Validator:
@@ -36,6 +41,7 @@ class Validator:
         if detokenize and end_token is None:
             raise InputError("detokenize needs end_token too: decoding must know where to stop.")
         self._placement, self._end, self._detokenize = placement, end_token, detokenize
+        self._model, self._sample = model, options.valid_sample or SAMPLE
         self.predict = Predictor(model, placement)
         top_k = {f"top_{k}_accuracy": partial(losses.in_top_k, k) for k in options.top_k}
         criteria = dataclasses.replace(
@@ -48,6 +54,22 @@ class Validator:
         self.names = ["loss", "perplexity", *self._forced]
         self.names += ["bleu", "chrf"] if detokenize else []
         self.names += [] if end_token is None else ["exact_match", "precision", "recall", "f1"]
+
+    def row(self, batches: Sequence[Batch], average: Average | None, step: int) -> Row:
+        """A validation's figures: of the weights, or of their average if its loss is lower."""
+        scores, averaged = self.forced(batches), False
+        with contextlib.ExitStack() as stack:
+            if average and step >= AVERAGE_EVERY:
+                stack.enter_context(swapped(self._model, average.variables))
+                others = self.forced(batches)
+                if averaged := others["loss"] < scores["loss"]:
+                    scores = others
+                else:
+                    stack.close()
+            scores |= self.decoded(batches, self._sample)
+        chiefs = self._placement.agree(*(v * self._placement.chief for v in scores.values()))
+        row = {f"valid_{name}": value for name, value in zip(scores, chiefs, strict=True)}
+        return {**row, "averaged": int(averaged)} if average else row
 
     def forced(self, batches: Sequence[Batch]) -> dict[str, float]:
         """Loss, perplexity, accuracies and the user's figures, with the right ids fed in."""
@@ -101,7 +123,7 @@ class Validator:
         sentences = sum(int(target[:, 1:].any(1).sum()) for _, target in batches)
         return {**scores, "seconds_per_sentence": (time.perf_counter() - began) / sentences}
 
-    def _decode(self, rows: Sequence[_Row]) -> list[list[int]]:
+    def _decode(self, rows: Sequence[_IdPair]) -> list[list[int]]:
         assert self._end is not None
         sources, targets = (pad(side) for side in zip(*rows, strict=True))
         outputs = self.predict(sources, targets[:, :1], targets.shape[1] * 5 // 4 + 2, self._end)

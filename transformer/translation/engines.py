@@ -7,11 +7,11 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from transformer import devices
+from transformer import devices, startup
 from transformer.config import SearchOptions
 from transformer.conversion import write_ctranslate2
 from transformer.data.batching import pad
-from transformer.run_folder import StoredModel
+from transformer.stored_model import StoredModel
 from transformer.tokenizer import END
 
 Ids = Sequence[int]  # of one sentence, without start or end
@@ -36,7 +36,7 @@ class Engine(Protocol):
 
 
 def open_engine(stored: StoredModel, name: str) -> Engine:
-    if name != "tensorflow" and (copy := stored.ctranslate2_copy()).is_dir():
+    if name != "tensorflow" and (copy := stored.ctranslate2_copy).is_dir():
         try:
             return CTranslate2Engine(stored, copy)
         except (RuntimeError, ValueError, OSError):  # damaged, or just replaced by a training
@@ -94,7 +94,7 @@ class TensorFlowEngine:
     name = "tensorflow"
 
     def __init__(self, stored: StoredModel) -> None:
-        devices.import_tensorflow()
+        startup.import_tensorflow()
         from transformer.decoding import Decoder
 
         self.decoder = Decoder(stored)

@@ -1,13 +1,11 @@
-"""Other weights than the current ones: a moving average, and trying a set for a while."""
+"""A moving average of the weights, which often translates better than they do."""
 
-import contextlib
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import keras
 import tensorflow as tf
 
-from transformer.model import named_weights
+from transformer.weights import named_weights
 
 AVERAGE_EVERY = 8  # steps: neighbouring weights differ too little to be worth the time
 LONGEST_WINDOW = 2000  # steps
@@ -36,17 +34,3 @@ class Average:
     def _moved(self, share: tf.Tensor) -> None:
         for name, average in self.variables.items():
             average.assign_add((self._weights[name] - average) * tf.cast(share, average.dtype))
-
-
-@contextlib.contextmanager
-def swapped(model: keras.Model, others: Mapping[str, Any]) -> Iterator[None]:
-    """Give `model` the weights in `others`, and afterwards its own again, bit for bit."""
-    weights = named_weights(model)
-    own = {name: weights[name].numpy() for name in others}
-    try:
-        for name, value in others.items():
-            weights[name].value.assign(value.numpy() if hasattr(value, "numpy") else value)
-        yield
-    finally:
-        for name, value in own.items():
-            weights[name].value.assign(value)

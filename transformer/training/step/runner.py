@@ -1,5 +1,6 @@
 """The last part of a step: the graph that runs the other three on every replica."""
 
+import contextlib
 import itertools
 from collections.abc import Sequence
 from functools import partial
@@ -11,11 +12,11 @@ import tensorflow as tf
 from transformer.config import TrainerOptions
 from transformer.data.batching import Batch
 from transformer.model import is_ours
-from transformer.training import gradients, losses
-from transformer.training.meters import Meters
-from transformer.training.objective import Criteria, Sums, fused_objective, plain_objective
-from transformer.training.placement import Placement, Shapes, explained_errors
-from transformer.training.update import update
+from transformer.training.placement import Placement, Shapes, as_written, explained_errors
+from transformer.training.step import gradients, losses
+from transformer.training.step.meters import Meters
+from transformer.training.step.objective import Criteria, Sums, fused_objective, plain_objective
+from transformer.training.step.update import update
 
 _THREADED = tf.distribute.MirroredStrategy, tf.distribute.MultiWorkerMirroredStrategy
 
@@ -36,18 +37,17 @@ class Runner:
         self._placement, self._optimizer, self._meters = placement, optimizer, meters
         self._dtype, self._seed = dtype, options.seed * 2654435761 % 2**30
         ours = Criteria(losses.cross_entropy, losses.accuracy, criteria.smoothing)
-        on_cpu = (
-            placement.kind == "CPU" and not placement.fixed and model.compute_dtype == "float32"
-        )
-        if is_ours(model) and criteria == ours and on_cpu:
-            streams = placement.streams
-            summed = gradients.differentiate(
-                fused_objective(model, criteria.smoothing, is_label), variables
-            )
+        plain_cpu = placement.kind == "CPU" and not placement.fixed
+        fused = plain_cpu and model.compute_dtype == "float32" and is_ours(model)
+        fused &= criteria == ours
+        streams = placement.streams if fused else 1
+        self._rewriting = as_written if fused else contextlib.nullcontext
+        if fused:
+            objective = fused_objective(model, criteria.smoothing, is_label)
+            summed = gradients.differentiate(objective, variables)
         else:
-            streams = 1
-            summed = gradients.differentiate(plain_objective(model, criteria), variables)
-            summed = gradients.ignoring_empty(summed)
+            objective = plain_objective(model, criteria)
+            summed = gradients.ignoring_empty(gradients.differentiate(objective, variables))
         summed = gradients.in_parts(summed, streams, side_by_side=True)
         summed = gradients.in_parts(
             summed, options.micro_batches, side_by_side=False, stride=streams
@@ -81,7 +81,7 @@ class Runner:
             count = len(sources)
             mine = np.array(rates[done : done + count] if rates else [np.nan] * count, np.float32)
             graph = self.graph if not self._placement.fixed else self._graph_for(sources, targets)
-            with explained_errors():
+            with explained_errors(), self._rewriting():
                 graph(*map(tf.constant, (sources, targets, np.int64(step + done), mine)))
             done += count
 

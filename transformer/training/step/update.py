@@ -7,8 +7,8 @@ import keras
 import tensorflow as tf
 
 from transformer.config import TrainerOptions
-from transformer.training.gradients import Totals
-from transformer.training.objective import Sums
+from transformer.training.step.gradients import Totals
+from transformer.training.step.objective import Sums
 
 
 def update(

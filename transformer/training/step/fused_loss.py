@@ -1,4 +1,4 @@
-"""Cross-entropy and accuracy over non-padding tokens: plain, and fused for the CPU."""
+"""The output projection and its cross-entropy in one, for the CPU; `losses` is the plain way."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -6,60 +6,47 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from transformer.layers.basic import widen
-
-CHUNK_ROWS = 512
+CHUNK_TOKENS = 512
 TURNS = 16
+LEAST_MASS = 0.2  # of a row that surely enters a chunk's gradient
 
 
-def token_mean(values: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
-    """The mean of `values` where `labels` is not padding; 0 where all of it is."""
-    values = widen(values) if values.dtype.is_floating else tf.cast(values, tf.float32)
-    real = tf.not_equal(labels, 0)
-    total = tf.reduce_sum(tf.where(real, values, tf.zeros_like(values)))
-    return total / tf.maximum(tf.reduce_sum(tf.cast(real, total.dtype)), 1)
-
-
-def cross_entropy(labels: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
-    losses = tf.nn.sparse_softmax_cross_entropy_with_logits(labels, widen(logits))
-    return token_mean(losses, labels)
-
-
-def uniform_cross_entropy(labels: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
-    """Cross-entropy against the uniform distribution, which label smoothing mixes in."""
-    logits = widen(logits)
-    return token_mean(tf.reduce_logsumexp(logits, -1) - tf.reduce_mean(logits, -1), labels)
-
-
-def accuracy(labels: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
-    return token_mean(tf.argmax(logits, -1) == tf.cast(labels, tf.int64), labels)
-
-
-def in_top_k(k: int, labels: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
-    """Whether fewer than `k` ids score above the right one, `[batch, length]`."""
-    flat = tf.cast(tf.reshape(logits, [-1, tf.shape(logits)[-1]]), tf.float32)
-    hits = tf.math.in_top_k(tf.reshape(labels, [-1]), flat, k)
-    return tf.reshape(hits, [tf.shape(labels)[0], -1])
-
-
-class Shortlist(NamedTuple):
+class Sampling(NamedTuple):
     """The rows of the vocabulary that a step's softmax looks at, and how many each stands for."""
 
     ids: tf.Tensor
     weights: tf.Tensor
     places: tf.Tensor  # for each id that may be a label, where it is in `ids`
+    luck: tf.Tensor  # from 0 to 1, for `by_mass`
 
 
-def shortlist(is_label: np.ndarray, step: tf.Tensor) -> Shortlist:
+def sampling(is_label: np.ndarray, seed: tf.Tensor) -> Sampling:
     """Every id that is ever a label, and one in `TURNS` of the others, by turns.
 
     A third or more of a joint vocabulary belongs to the source language. Those ids only need to
     be kept unlikely, and a share of them that counts `TURNS` times over does that just as well.
     """
     labels, others = np.flatnonzero(is_label), np.flatnonzero(~is_label)
-    sampled = tf.constant(others)[step % TURNS :: TURNS]
-    weights = tf.concat([tf.ones(len(labels)), tf.fill(tf.shape(sampled), float(TURNS))], 0)
-    return Shortlist(tf.concat([labels, sampled], 0), weights, tf.constant(np.cumsum(is_label) - 1))
+    sampled = tf.constant(others)[seed[0] % TURNS :: TURNS]
+    return Sampling(
+        tf.concat([labels, sampled], 0),
+        tf.concat([tf.ones(len(labels)), tf.fill(tf.shape(sampled), float(TURNS))], 0),
+        tf.constant(np.cumsum(is_label) - 1),
+        tf.random.stateless_uniform([], ~seed),
+    )
+
+
+def by_mass(mass: tf.Tensor, luck: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Draw the rows that enter a gradient, given each one's probability summed over the tokens.
+
+    Returns them with their chances: divided by those, the gradient is right on average. Most rows
+    have almost no mass, so this spares most of two large products, and it adds far less noise
+    than the labels do, which are themselves one draw for each token.
+    """
+    chance = tf.minimum(mass / LEAST_MASS, 1)
+    reach = tf.cumsum(chance) + luck  # laid end to end, a row is drawn if it covers a whole number
+    drawn = tf.where(tf.floor(reach) > reach - chance)[:, 0]
+    return drawn, tf.gather(chance, drawn)
 
 
 def fused_cross_entropy(
@@ -67,7 +54,7 @@ def fused_cross_entropy(
     table: tf.Tensor,
     labels: tf.Tensor,
     smoothing: float,
-    among: Shortlist | None = None,
+    among: Sampling | None = None,
 ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
     """Project `states [tokens, d_model]` on `table [vocabulary, d_model]` and score `labels`.
 
@@ -82,19 +69,17 @@ def fused_cross_entropy(
     @tf.custom_gradient
     def against_all(states: tf.Tensor, rows: tf.Tensor) -> tuple[tuple[tf.Tensor, ...], Callable]:
         """The terms that involve every row: the log-sum-exp, and smoothing's mean logit."""
-        weighted = rows * weights[:, None]
         log_norm, correct, d_states, d_rows = _softmax_in_chunks(
-            states, rows, weights, weighted, places
+            states, rows, weights, places, None if among is None else among.luck
         )
-        share = smoothing / table.shape[0]
-        all_rows, all_states = (share * tf.reduce_sum(x, 0) for x in (weighted, states))
+        shares = weights[:, None] * (smoothing / table.shape[0])
+        mean_row = tf.matmul(shares, rows, transpose_a=True)
 
         def gradient(upstream: tf.Tensor, *_: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            return upstream * (d_states - all_rows), (upstream * weights)[:, None] * (
-                d_rows - all_states
-            )
+            d_mean = tf.matmul(shares, tf.reduce_sum(states, 0, keepdims=True))
+            return upstream * (d_states - mean_row), upstream * (d_rows - d_mean)
 
-        return (log_norm - tf.reduce_sum(states * all_rows), log_norm, correct), gradient
+        return (log_norm - tf.reduce_sum(states * mean_row), log_norm, correct), gradient
 
     smoothed, log_norm, correct = against_all(states, rows)
     right = tf.reduce_sum(states * tf.gather(table, labels))
@@ -102,7 +87,11 @@ def fused_cross_entropy(
 
 
 def _softmax_in_chunks(
-    states: tf.Tensor, rows: tf.Tensor, weights: tf.Tensor, weighted: tf.Tensor, places: tf.Tensor
+    states: tf.Tensor,
+    rows: tf.Tensor,
+    weights: tf.Tensor,
+    places: tf.Tensor,
+    luck: tf.Tensor | None,
 ) -> tuple[tf.Tensor, ...]:
     """The sum of the log-sum-exps, the right answers, and that sum's gradients.
 
@@ -110,7 +99,7 @@ def _softmax_in_chunks(
     in the processor's cache, and its gradient is taken while it is there.
     """
     tokens, columns = tf.shape(states)[0], tf.transpose(rows)
-    count = tf.maximum((tokens + CHUNK_ROWS // 2) // CHUNK_ROWS, 1)
+    count = tf.maximum((tokens + CHUNK_TOKENS // 2) // CHUNK_TOKENS, 1)
 
     def chunk(i: tf.Tensor, *done: tf.Tensor) -> tuple[tf.Tensor, ...]:
         log_norm, correct, d_states, d_rows = done
@@ -121,13 +110,23 @@ def _softmax_in_chunks(
         with tf.control_dependencies([right]):  # so that the logits' buffer can be reused
             odds = tf.exp(logits - top)
         total = tf.matmul(odds, weights[:, None])
+
+        drawn, factors, kept = tf.range(tf.shape(rows)[0]), weights, rows
+        if luck is not None:
+            mass = tf.matmul(1 / total, odds, transpose_a=True)[0] * weights
+            drawn, chance = by_mass(mass, luck)
+            factors, kept = tf.gather(weights, drawn) / chance, tf.gather(rows, drawn)
+            # Computing these columns again is quicker than gathering them.
+            odds = tf.exp(tf.matmul(states[part], kept, transpose_b=True) - top)
         # Dividing the small factors by `total` saves a pass over the large one.
+        to_states = tf.matmul(odds, kept * factors[:, None]) / total
+        to_rows = tf.matmul(odds, states[part] / total, transpose_a=True) * factors[:, None]
         return (
             i + 1,
             log_norm + tf.reduce_sum(top + tf.math.log(total)),
             correct + tf.reduce_sum(tf.cast(right >= top, correct.dtype)),
-            tf.concat([d_states, tf.matmul(odds, weighted) / total], 0),
-            d_rows + tf.matmul(odds, states[part] / total, transpose_a=True),
+            tf.concat([d_states, to_states], 0),
+            tf.tensor_scatter_nd_add(d_rows, drawn[:, None], to_rows),
         )
 
     zero = tf.zeros([], states.dtype)

@@ -10,8 +10,7 @@ from tqdm import tqdm
 from transformer import console, devices
 from transformer.training.callbacks import Callback
 from transformer.training.session import Session
-from transformer.training.state import Row
-from transformer.training.stopping import verdict
+from transformer.training.state import Row, State
 
 LINE_SECONDS, BAR_SECONDS = 30.0, 1.0
 _SHOWN = {  # beside the loss, in a line of scores
@@ -131,3 +130,25 @@ class Progress(Callback):
         if self._bar is not None:
             self._bar.close()
             self._bar = None
+
+
+def verdict(state: State) -> str | None:
+    """In words, how the model was doing at the end, and what to try next."""
+    losses = [row["valid_loss"] for row in state.validations if "valid_loss" in row]
+    if len(losses) < 2:
+        return "One validation shows no trend: train longer to see one." if losses else None
+    if state.best and state.best["step"] == 0:
+        return (
+            "Fine-tuning never beat the starting weights, so they were kept. "
+            "Try a lower --learning-rate, or more data."
+        )
+    if not losses[-1] <= min(losses) * 1.02 + 0.01:
+        return (
+            f"The model was overfitting: its validation loss rose from {min(losses):.3f} to "
+            f"{losses[-1]:.3f}. Try more data, a higher --dropout, or a shorter run."
+        )
+    if state.validations[-1].get("valid_accuracy", 0) > 0.99:
+        return "The model had learnt nearly all that its validation data can test. Try it on more."
+    if losses[-1] < losses[len(losses) * 3 // 4 - 1] * 0.99:
+        return "The model was still improving. Try a larger budget, such as more --epochs."
+    return "The model had levelled off. To do better, try more data or a larger model."

@@ -13,7 +13,8 @@ from transformer.errors import InputError
 from transformer.layers.basic import read, widen
 from transformer.layers.generate_mask import generate_mask
 from transformer.model import Transformer, is_ours
-from transformer.training import losses
+from transformer.training.step import losses
+from transformer.training.step.fused_loss import fused_cross_entropy, sampling
 
 Sums = dict[str, tf.Tensor]  # each figure times its tokens, and "tokens" itself
 Measure = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]  # of (labels, prediction)
@@ -116,20 +117,20 @@ def fused_objective(
 ) -> Objective:
     """The plain objective's value for our model and loss, without ever holding all the logits.
 
-    With `is_label`, which says of each id whether the data ever predicts it, the value is a close
-    estimate that takes less time.
+    With `is_label`, which says of each id whether the data ever predicts it, the value and its
+    gradient are close estimates that take less time.
     """
 
     def objective(source: tf.Tensor, target: tf.Tensor, seed: Any) -> tuple[tf.Tensor, Sums]:
         inputs, labels = target[:, :-1], tf.reshape(target[:, 1:], [-1])
         states = model.states(source, inputs, generate_mask(source, inputs), seed)
         real = tf.where(labels != 0)
-        total, loss, correct = losses.fused_cross_entropy(
+        total, loss, correct = fused_cross_entropy(
             tf.gather_nd(states, real),
             read(model.embeddings[-1].table, states.dtype),
             tf.gather_nd(labels, real),
             smoothing,
-            None if is_label is None else losses.shortlist(is_label, seed[0]),
+            None if is_label is None else sampling(is_label, seed),
         )
         tokens = tf.cast(tf.size(real), states.dtype)
         penalty = _penalty(model, states.dtype) * tokens

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import keras
 import tensorflow as tf
 
-from transformer.training.objective import Sums
+from transformer.training.step.objective import Sums
 
 FIRST_SCALE = 2.0**4  # the loss is a sum over tokens, so its gradient is large to begin with
 LEAST_SCALE, MOST_SCALE = 2.0**-14, 2.0**15

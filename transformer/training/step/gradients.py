@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import keras
 import tensorflow as tf
 
-from transformer.training.objective import Objective, Sums
+from transformer.training.step.objective import Objective, Sums
 
 Totals = tuple[list[tf.Tensor], Sums]
 # gradients(source, target, seed, loss_scale) -> (a summed gradient per variable, sums)
