@@ -1,0 +1,39 @@
+"""Running our commands as a user does, each in a new process."""
+
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).parent.parent
+
+
+def multi30k(folder: Path, split: str, language: str = "de", prefix: str = "") -> list[str]:
+    """The flags that name a split of Multi30k."""
+    return [
+        f"--{prefix}source={folder / f'{split}.en.gz'}",
+        f"--{prefix}target={folder / f'{split}.{language}.gz'}",
+    ]
+
+
+def multi30k_training(folder: Path, language: str = "de") -> list[str]:
+    return [*multi30k(folder, "train", language), *multi30k(folder, "val", language, "valid-")]
+
+
+def train_command(run: Path, *flags: str) -> list[str]:
+    return [sys.executable, str(ROOT / "train.py"), f"--checkpoint-folder={run}", *flags]
+
+
+def train(run: Path, *flags: str) -> float:
+    """Returns the minutes from the command to its exit."""
+    began = time.monotonic()
+    subprocess.run(train_command(run, *flags), check=True)
+    return (time.monotonic() - began) / 60
+
+
+def evaluate(run: Path, *flags: str) -> dict[str, Any]:
+    main = "from transformer.cli import main; main('evaluate')"
+    command = [sys.executable, "-c", main, f"--checkpoint-folder={run}", "--json", *flags]
+    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
