@@ -136,9 +136,7 @@ class Peer:
 
     def detokenize(self, lines: list[str]) -> list[str]:
         """The text of lines of pieces."""
-        pieces = self.tokenizer.pieces(range(len(self.tokenizer)))
-        ids = {piece: number for number, piece in enumerate(pieces)}
-        return self.tokenizer.decode([[ids[p] for p in line.split() if p in ids] for line in lines])
+        return [self.tokenizer.decode(self.tokenizer.ids(line.split())) for line in lines]
 
     def _write(self, name: str, text: str) -> None:
         (self.folder / name).write_text(text, encoding="utf-8")

@@ -16,10 +16,10 @@ def flags_for(record: str, data: Path) -> tuple[list[str], list[str]]:
             [*commands.multi30k(data, TEST), "--beam=5", "--tokenize=none"],
         ),
         "french": (
-            [*commands.multi30k_training(data, "fr"), "--epochs=2"],
+            [*commands.multi30k_training(data, "fr"), "--epochs=1"],
             commands.multi30k(data, TEST, "fr"),
         ),
-        "spanish": ([str(data), "--epochs=1"], []),
+        "spanish": ([str(data), "--max-steps=250"], []),
         "vietnamese": ([str(data), "--epochs=12"], []),
     }[record]
 

@@ -1,6 +1,7 @@
 import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 
 from tests import toys
 from transformer import InputError, Transformer
@@ -82,3 +83,17 @@ def test_a_seed_fixes_the_weights():
 def test_heads_must_divide_the_width():
     with pytest.raises(InputError, match="3 heads do not divide the width of 16"):
         toys.model(num_heads=3)
+
+
+def test_word_dropout_blanks_its_share_of_either_sides_ids_and_only_in_training():
+    model, seed = toys.model(word_dropout=0.25), tf.constant([1, 2], tf.int64)
+    ids = np.full((1000, 1), 5)
+
+    def changed(source, target, training):
+        outputs = (model(*x, training=training, seed=seed) for x in [(ids, ids), (source, target)])
+        return np.mean(~np.isclose(*outputs, atol=1e-5).all((1, 2)))
+
+    for other in (ids + 1, ids), (ids, ids + 1):
+        assert changed(*other, training=True) == pytest.approx(0.75, abs=0.05)
+        assert changed(*other, training=False) == 1
+    assert Transformer.from_config(model.get_config()).word_dropout == 0.25

@@ -22,11 +22,12 @@ def introduce(plan: Plan, say: Say) -> None:
     source, target = plan.corpus.pairs("train", 1)[0]
     direction = f"{config['source_lang'] or 'source'} to {config['target_lang'] or 'target'}"
     say(f"Direction: {direction}. First pair: {source!r} -> {target!r}")
+    words = f", word dropout {options.word_dropout:g}" if options.word_dropout else ""
     say(
         f"Settings: size {options.size} ({options.num_layers}+{options.num_decoder_layers} layers, "
         f"width {options.d_model}, feed-forward {options.d_ff}, {options.num_heads} heads), "
         f"vocabulary {len(plan.corpus.tokenizer):,}, batches of {options.batch_tokens:,} tokens, "
-        f"dropout {options.dropout:g}, {options.optimizer} at {options.learning_rate:g}."
+        f"dropout {options.dropout:g}{words}, {options.optimizer} at {options.learning_rate:g}."
     )
     if not (options.epochs or options.max_steps or options.max_minutes):
         say("No budget was given, so training goes on until validation stops improving.")

@@ -172,6 +172,9 @@ class TrainOptions(TrainerOptions, DataOptions, FolderOptions):
         None, "identity", MODEL, "pieces in the vocabulary, at most (default: by corpus)", least=1)
     dropout: float | None = option(
         None, "identity", MODEL, "the dropout rate (default: by budget)", least=0, below=1)
+    word_dropout: float | None = option(
+        None, "identity", MODEL, "the share of input tokens blanked out in training (default: by "
+        "budget; 0 if --dropout is given)", least=0, below=1)
 
     optimizer: str = option("muon", "identity", LEARNING, "the optimizer", choices=OPTIMIZERS)
     batch_tokens: int | None = option(

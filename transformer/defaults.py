@@ -51,10 +51,17 @@ def choose(options: TrainOptions, pairs: int, tokens: int, hardware: Hardware) -
     )
     assert options.batch_tokens
     steps_per_epoch = math.ceil(tokens / options.batch_tokens)
+    epochs = _epochs(options, steps_per_epoch, tokens, hardware)
+    fine_tuning = bool(options.init_from)
+    dropout, word_dropout = _dropouts(epochs, tokens, fine_tuning)
+    # A few hundred steps on fresh data are too few to get far at the usual rate.
+    sprint = options.optimizer == "muon" and not dropout and epochs * steps_per_epoch < 1000
+    rate = learning_rate(options.optimizer, options.d_model, fine_tuning)
     return _fill(
         options,
-        dropout=_dropout(_epochs(options, steps_per_epoch, tokens, hardware), tokens),
-        learning_rate=learning_rate(options.optimizer, options.d_model, bool(options.init_from)),
+        dropout=dropout,
+        word_dropout=word_dropout if options.dropout is None else 0.0,
+        learning_rate=2 * rate if sprint else rate,
         weight_decay=WEIGHT_DECAYS.get(options.optimizer, 0.0),
         schedule="linear",
         monitor="chrf",
@@ -95,11 +102,15 @@ def _epochs(options: TrainOptions, steps_per_epoch: int, tokens: int, hardware: 
     )
 
 
-def _dropout(epochs: float, tokens: int) -> float:
-    """Dropout slows learning, and pays only once the model could learn its data by heart."""
+def _dropouts(epochs: float, tokens: int, fine_tuning: bool) -> tuple[float, float]:
+    """Of units and of words. Both slow learning, and pay once data could be learnt by heart."""
+    if epochs <= 3 and not fine_tuning:
+        return 0.0, 0.0
     if epochs <= 10 or tokens > 20_000_000:
-        return 0.1
-    return 0.3 if 30 < epochs < math.inf and tokens < 2_000_000 else 0.2
+        return 0.1, 0.0
+    if epochs == math.inf or tokens > 2_000_000:
+        return 0.2, 0.0
+    return 0.1 if epochs <= 30 else 0.2, 0.1
 
 
 def _fill(options: TrainOptions, **values: Any) -> TrainOptions:

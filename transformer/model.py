@@ -12,12 +12,14 @@ import tensorflow as tf
 from transformer.architecture import Architecture
 from transformer.errors import InputError
 from transformer.layers.attention import KeyValues
-from transformer.layers.basic import LayerNorm, dropout
+from transformer.layers.basic import LayerNorm, dropout, spared
 from transformer.layers.decoder import DecoderLayer
 from transformer.layers.embedding import Embedding
 from transformer.layers.encoder import EncoderLayer
 from transformer.layers.generate_mask import generate_mask, padding_mask
 from transformer.search.loop import Cache
+
+SOURCE, TARGET = 0, 1
 
 
 @keras.saving.register_keras_serializable("transformer")
@@ -26,7 +28,8 @@ class Transformer(keras.Model):
 
     With one vocabulary size, both sides and the output share one embedding; with two, the target
     side and the output do. `num_decoder_layers` defaults to `num_layers`. `norm` is "pre" or
-    "post". `seed` fixes the initial weights.
+    "post". `word_dropout` is the share of input ids that training blanks out. `seed` fixes the
+    initial weights.
     """
 
     def __init__(
@@ -40,18 +43,20 @@ class Transformer(keras.Model):
         num_heads: int = 4,
         d_ff: int = 256,
         dropout: float = 0.1,
+        word_dropout: float = 0.0,
         norm: str = "pre",
         seed: int | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**{**kwargs, "autocast": False})
-        if not 0 <= dropout < 1:
-            raise InputError(f"dropout must be at least 0 and below 1, not {dropout}.")
+        for name, rate in ("dropout", dropout), ("word_dropout", word_dropout):
+            if not 0 <= rate < 1:
+                raise InputError(f"{name} must be at least 0 and below 1, not {rate}.")
         depths = num_layers, num_layers if num_decoder_layers is None else num_decoder_layers
         self.architecture = Architecture(
             source_vocab_size, target_vocab_size, *depths, d_model, num_heads, d_ff, norm
         )
-        self.dropout = dropout
+        self.dropout, self.word_dropout = dropout, word_dropout
 
         def make(kind: type, name: str, *sizes: Any) -> Any:
             return kind(*sizes, name=name, dtype=self.variable_dtype)
@@ -108,7 +113,7 @@ class Transformer(keras.Model):
         """The decoder's output before it is projected to the vocabulary, `[tokens, d_model]`."""
         source_mask, target_mask, memory_mask = masks
         memory = self.encode(source, source_mask, seed)
-        x = dropout(self._embed(-1, target), self.dropout, seed, 1)
+        x = self._embed(TARGET, target, seed=seed)
         for i, layer in enumerate(self.decoder):
             x = layer(x, memory, target_mask, memory_mask, seed=_for_layer(seed, 2 * i + 2))
         return self.decoder_norm(x)
@@ -116,7 +121,7 @@ class Transformer(keras.Model):
     def encode(
         self, source: tf.Tensor, mask: tf.Tensor, seed: tf.Tensor | None = None
     ) -> tf.Tensor:
-        x = dropout(self._embed(0, source), self.dropout, seed, 0)
+        x = self._embed(SOURCE, source, seed=seed)
         for i, layer in enumerate(self.encoder):
             x = layer(x, mask, seed=_for_layer(seed, 2 * i + 1))
         return self.encoder_norm(x)
@@ -151,7 +156,7 @@ class Transformer(keras.Model):
             remembered.append(KeyValues(*map(write, pasts[len(remembered)], new)))
             return remembered[-1]
 
-        x = self._embed(-1, ids[:, None], position)
+        x = self._embed(TARGET, ids[:, None], position)
         for layer, memory in zip(self.decoder, memories, strict=True):
             x = layer.step(x, remember, memory, target_mask, source_mask)
         logits = self.embeddings[-1].logits(self.decoder_norm(x))
@@ -161,7 +166,7 @@ class Transformer(keras.Model):
         """Cross-attention, averaged over layers and heads: `[batch, target, source]`."""
         source_mask, target_mask, _ = generate_mask(source, target)
         context = self.encode(source, source_mask), target_mask, source_mask
-        x, weights = self._embed(-1, target), []
+        x, weights = self._embed(TARGET, target), []
         for layer in self.decoder:
             weights.append(layer.alignment(x, *context))
             x = layer(x, *context)
@@ -169,10 +174,15 @@ class Transformer(keras.Model):
 
     def get_config(self) -> dict[str, Any]:
         keras_settings = {"name": self.name, "dtype": self.dtype_policy.name}
-        return {**vars(self.architecture), "dropout": self.dropout, **keras_settings}
+        rates = {"dropout": self.dropout, "word_dropout": self.word_dropout}
+        return {**vars(self.architecture), **rates, **keras_settings}
 
-    def _embed(self, side: int, ids: tf.Tensor, start: tf.Tensor | int = 0) -> tf.Tensor:
-        return tf.cast(self.embeddings[side](ids, start=start), self.compute_dtype)
+    def _embed(
+        self, side: int, ids: tf.Tensor, start: tf.Tensor | int = 0, seed: tf.Tensor | None = None
+    ) -> tf.Tensor:
+        embedding = self.embeddings[0 if side == SOURCE else -1]
+        x = embedding(ids, start=start, kept=spared(ids, self.word_dropout, seed, 2 + side))
+        return dropout(tf.cast(x, self.compute_dtype), self.dropout, seed, side)
 
 
 def is_ours(model: keras.Model) -> bool:

@@ -63,7 +63,12 @@ def _trainer(plan: Plan, folder: RunFolder, strategy: Any, say: Say, **extras: A
     options, tokenizer = plan.options, plan.corpus.tokenizer
     with strategy.scope():
         shape = vars(defaults.architecture(options, len(tokenizer)))
-        model = Transformer(**shape, dropout=options.dropout or 0.0, seed=options.seed)
+        model = Transformer(
+            **shape,
+            dropout=options.dropout or 0.0,
+            word_dropout=options.word_dropout or 0.0,  # a run that stores none has none
+            seed=options.seed,
+        )
     say(f"The model has {model.count_params():,} weights.")
     return Trainer(
         model,

@@ -26,7 +26,7 @@ def test_loss_and_accuracy_equal_numpys(tmp_path):
 @pytest.mark.parametrize("smoothing", [0.0, 0.1])
 def test_the_fused_objective_and_its_gradient_equal_autodiff(smoothing, monkeypatch):
     monkeypatch.setattr(fused_loss, "CHUNK_TOKENS", 7)
-    model, batch = toys.model(dropout=0.2), map(tf.constant, toys.batches(1)[0])
+    model, batch = toys.model(dropout=0.2, word_dropout=0.2), map(tf.constant, toys.batches(1)[0])
     arguments = *batch, SEED, 1.0
     objectives = (
         fused_objective(model, smoothing),

@@ -87,6 +87,14 @@ def dropout(x: tf.Tensor, rate: float, seed: tf.Tensor | None, site: int) -> tf.
     return x * (tf.cast(keep, x.dtype) * (256 / (256 - threshold)))
 
 
+def spared(ids: tf.Tensor, rate: float, seed: tf.Tensor | None, site: int) -> tf.Tensor | None:
+    """Which of `ids` word dropout leaves in place; None for all of them."""
+    if seed is None or not rate:
+        return None
+    own = seed + tf.constant([0, site], seed.dtype)
+    return tf.random.stateless_uniform(tf.shape(ids), own) >= rate
+
+
 def read(weight: keras.Variable, dtype: tf.DType) -> tf.Tensor:
     return tf.cast(tf.convert_to_tensor(weight.value), dtype)
 

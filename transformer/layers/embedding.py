@@ -18,10 +18,17 @@ class Embedding(Layer):
         initializer = keras.initializers.RandomNormal(stddev=d_model**-0.5)
         self.table = self.weight("table", (vocab_size, d_model), initializer)
 
-    def call(self, ids: tf.Tensor, start: tf.Tensor | int = 0) -> tf.Tensor:
-        """`[batch, length]` ids, the first at position `start`, to `[tokens, d_model]`."""
+    def call(
+        self, ids: tf.Tensor, start: tf.Tensor | int = 0, kept: tf.Tensor | None = None
+    ) -> tf.Tensor:
+        """`[batch, length]` ids, the first at position `start`, to `[tokens, d_model]`.
+
+        Where `kept` is False, only the position shows.
+        """
         # Gathering from the variable itself would make TensorFlow copy it at every other read.
         x = tf.gather(read(self.table, self.variable_dtype), ids) * self.d_model**0.5
+        if kept is not None:
+            x *= tf.cast(kept, x.dtype)[:, :, None]
         positions = tf.cast(start + tf.range(tf.shape(ids)[1]), x.dtype)
         rates, phases = (np.asarray(a, self.variable_dtype) for a in position_waves(self.d_model))
         return tf.reshape(x + tf.sin(positions[:, None] * rates + phases), [-1, self.d_model])
