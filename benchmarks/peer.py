@@ -44,6 +44,12 @@ def multi30k_files(folder: Path, split: str) -> tuple[Path, Path]:
     return folder / f"{split}.en.gz", folder / f"{split}.de.gz"
 
 
+def install(environment: Path) -> None:
+    if not (environment / "bin" / "onmt-main").exists():
+        subprocess.run([sys.executable, "-m", "venv", environment], check=True)
+        subprocess.run([environment / "bin" / "pip", "install", "-q", REQUIREMENT], check=True)
+
+
 class Peer:
     """Gets the same text as we do, already cut into the pieces of a tokenizer like ours."""
 
@@ -56,9 +62,7 @@ class Peer:
         tokenizer: Tokenizer | None = None,
     ) -> None:
         self.folder, self.python = folder, environment.absolute() / "bin" / "python"
-        if not self.python.with_name("onmt-main").exists():
-            subprocess.run([sys.executable, "-m", "venv", environment], check=True)
-            subprocess.run([self.python, "-m", "pip", "install", "-q", REQUIREMENT], check=True)
+        install(environment)
         folder.mkdir(parents=True, exist_ok=True)
         for split in ("train", "val", "test_2016_flickr"):
             pairs = [tuple(map(normalize, p)) for p in read_pairs(*multi30k_files(multi30k, split))]

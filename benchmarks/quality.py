@@ -31,11 +31,13 @@ def main() -> None:
     parser.add_argument("--runs", type=Path, default=Path("runs"), help="where the run is kept")
     flags = parser.parse_args()
     training, scoring = flags_for(flags.record, flags.data)
+    resumed = (flags.runs / flags.record).exists()
     minutes = commands.train(flags.runs / flags.record, *training)
+    spent = "resumed" if resumed else f"{minutes:.1f} min"
     report = commands.evaluate(flags.runs / flags.record, *scoring)
     low, high = report["bleu_interval"]
     print(
-        f"{flags.record}: {minutes:.1f} min, BLEU {report['bleu']:.2f} ({low:.1f} to {high:.1f}), "
+        f"{flags.record}: {spent}, BLEU {report['bleu']:.2f} ({low:.1f} to {high:.1f}), "
         f"chrF {report['chrf']:.2f}, {report['sentences']} sentences, beam {report['beam']}"
     )
 

@@ -17,7 +17,7 @@ from transformer import read_pairs
 GOAL = 30
 DROPOUT = 0.1  # what suits a short run, and what we choose for one
 TRIALS = list(itertools.product((0.003, 0.006), (100, 250)))  # learning rate, warm-up
-TRIAL_STEPS, SCORE_EVERY = 300, 200
+TRIAL_STEPS, SCORE_EVERY = 300, 300
 
 Curve = list[tuple[float, float]]  # minutes, BLEU
 
@@ -48,6 +48,7 @@ def best_trial(opennmt: peer.Peer) -> tuple[float, int]:
 
 def theirs(environment: Path, multi30k: Path, folder: Path, most_minutes: float) -> Curve:
     """One run, scored as it goes, with the clock stopped while it is scored."""
+    peer.install(environment)
     began = time.monotonic()
     opennmt = peer.Peer(environment, multi30k, folder, DROPOUT)
     seconds = time.monotonic() - began  # from raw text to pieces
@@ -73,7 +74,7 @@ def theirs(environment: Path, multi30k: Path, folder: Path, most_minutes: float)
     return curve
 
 
-def ours(multi30k: Path, folder: Path) -> Curve:
+def ours(multi30k: Path, folder: Path, most_minutes: float) -> Curve:
     """A whole run for each budget, from the command to its exit, since the schedule follows it."""
     curve: Curve = []
     for epochs in itertools.count(1):
@@ -82,7 +83,7 @@ def ours(multi30k: Path, folder: Path) -> Curve:
         bleu = commands.evaluate(run, *commands.multi30k(multi30k, "val"), "--beam=1")["bleu"]
         curve.append((minutes, bleu))
         print(f"We, --epochs {epochs}: {minutes:.2f} min, BLEU {bleu:.2f}", flush=True)
-        if bleu >= GOAL:
+        if bleu >= GOAL or minutes > most_minutes:
             break
     return curve
 
@@ -102,13 +103,13 @@ def draw(curves: dict[str, Curve], path: Path) -> None:
 
 def main() -> None:
     parser = peer.arguments(__doc__)
-    parser.add_argument("--most-minutes", type=float, default=60, help="of OpenNMT-tf's run")
+    parser.add_argument("--most-minutes", type=float, default=60, help="of either side's run")
     parser.add_argument("--plot", type=Path, default=Path("docs/race.png"))
     flags = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         curves = {
             "OpenNMT-tf": theirs(flags.peer_env, flags.multi30k, Path(folder), flags.most_minutes),
-            "transformer": ours(flags.multi30k, Path(folder)),
+            "transformer": ours(flags.multi30k, Path(folder), flags.most_minutes),
         }
     for name, curve in curves.items():
         minutes, bleu = curve[-1]

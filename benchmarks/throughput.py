@@ -18,7 +18,7 @@ from transformer import Callback, train
 
 WARM_UP, STEPS = 20, 60
 FLOPS_PER_TOKEN = 14e6
-WHOLE = "ours, with validation, saving and plotting: tokens/s"
+WHOLE = "ours, an epoch with validation, saving and plotting: tokens/s"
 PEAK = "matrix-product peak: tokens/s"
 
 
@@ -27,24 +27,23 @@ class _Enough(Exception):
 
 
 class Stopwatch(Callback):
-    """Notes the time and the tokens so far at each step, for an epoch after the warm-up."""
+    """Notes the time and the tokens so far at each step, for two epochs after the warm-up."""
 
     def __init__(self) -> None:
-        self.earlier = 0.0
         self.marks: list[tuple[float, float]] = []
-        self.epoch_steps: int | None = None
+        self.earlier, self.epoch_steps = 0.0, 0
 
     def on_step(self, trainer: Any) -> None:
         self.marks.append((time.time(), self.earlier + float(trainer.train_loss.count.numpy())))
-        if self.epoch_steps and trainer.step == WARM_UP + self.epoch_steps:
+        if self.epoch_steps and trainer.step == WARM_UP + 2 * self.epoch_steps:
             raise _Enough  # and not `stop`, to spare a last validation that nothing times
 
     def on_epoch_end(self, trainer: Any, row: dict[str, Any]) -> None:
-        self.earlier, self.epoch_steps = self.marks[-1][1], row["step"]
+        self.earlier, self.epoch_steps = self.marks[-1][1], self.epoch_steps or row["step"]
 
-    def speed(self, steps: int) -> float:
-        (began, before), (ended, after) = self.marks[WARM_UP - 1], self.marks[WARM_UP - 1 + steps]
-        return (after - before) / (ended - began)
+    def speed(self, after: int, steps: int) -> float:
+        (began, before), (ended, then) = self.marks[after - 1], self.marks[after - 1 + steps]
+        return (then - before) / (ended - began)
 
 
 def ours(multi30k: Path, optimizer: str) -> dict[str, float]:
@@ -67,10 +66,11 @@ def ours(multi30k: Path, optimizer: str) -> dict[str, float]:
             callbacks=[watch],
             quiet=True,
         )
-    assert watch.epoch_steps
+    epoch = watch.epoch_steps
     return {
-        "ours, the steps alone: tokens/s": watch.speed(watch.epoch_steps - WARM_UP),
-        WHOLE: watch.speed(watch.epoch_steps),
+        "ours, the steps alone: tokens/s": watch.speed(epoch + WARM_UP, epoch - WARM_UP),
+        WHOLE: watch.speed(epoch + WARM_UP, epoch),
+        "ours, the first epoch, which traces validation: tokens/s": watch.speed(WARM_UP, epoch),
         "ours: peak MB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
     }
 

@@ -5,23 +5,16 @@ CPU, GPU = Hardware(0, 2), Hardware(1, 2)
 
 
 def test_more_data_and_an_accelerator_get_a_larger_model_vocabulary_and_batch():
-    small, large = (
-        choose(TrainOptions(), n, 20 * n, h) for n, h in [(5000, CPU), (5_000_000, GPU)]
-    )
-    assert (small.size, small.batch_tokens, large.size, large.batch_tokens) == (
-        "tiny",
-        2048,
-        "base",
-        8192,
-    )
-    assert (choose_vocab_size(100, 5000, CPU), choose_vocab_size(5_000_000, 10**9, GPU)) == (
-        1000,
-        32000,
-    )
+    small = choose(TrainOptions(vocab_size=8000), 5000, 100_000, CPU)
+    large = choose(TrainOptions(vocab_size=8000), 5_000_000, 100_000_000, GPU)
+    assert (small.size, small.batch_tokens) == ("tiny", 2048)
+    assert (large.size, large.batch_tokens) == ("base", 8192)
+    assert choose_vocab_size(100, 5000, CPU) == 1000
+    assert choose_vocab_size(5_000_000, 10**9, GPU) == 32000
 
 
 def multi30k_sized(**options):
-    return choose(TrainOptions(**options), 30_000, 450_000, CPU)
+    return choose(TrainOptions(vocab_size=8000, **options), 30_000, 450_000, CPU)
 
 
 def test_dropout_grows_with_the_budget_in_any_unit():

@@ -57,6 +57,15 @@ def test_a_run_goes_on_with_its_own_data_from_its_cache(copy, monkeypatch):
     assert len(list(copy.glob("cache/ctranslate2-*"))) == 1
 
 
+def test_a_budget_that_outgrows_the_chosen_dropout_is_pointed_out(copy, capsys):
+    config = json.loads((copy / "config.json").read_text())
+    del config["settings"]["word_dropout"]  # which a run of format 1 need not name
+    for given, expected in (["dropout"], False), ([], True):
+        (copy / "config.json").write_text(json.dumps({**config, "given": given}))
+        train(checkpoint_folder=copy, epochs=40, word_dropout=0, dry_run=True)
+        assert ("keeps the dropout of 0 " in capsys.readouterr().err) == expected
+
+
 def test_data_is_known_by_content_not_by_path(copy, tmp_path):
     rows = "".join(f"{source};{target}\r\n" for source, target in toys.pairs(1500))
     (tmp_path / "other.csv").write_text("en;de\r\n" + rows, encoding="utf-8-sig")

@@ -29,7 +29,7 @@ def introduce(plan: Plan, say: Say) -> None:
         f"vocabulary {len(plan.corpus.tokenizer):,}, batches of {options.batch_tokens:,} tokens, "
         f"dropout {options.dropout:g}{words}, {options.optimizer} at {options.learning_rate:g}."
     )
-    if not (options.epochs or options.max_steps or options.max_minutes):
+    if not options.budgeted:
         say("No budget was given, so training goes on until validation stops improving.")
 
 

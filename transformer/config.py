@@ -132,6 +132,10 @@ class TrainerOptions(Options):
     jit_compile: bool | None = option(
         None, "local", DEVICE, "XLA with a few fixed shapes (default: on a GPU or TPU)")
 
+    @property
+    def budgeted(self) -> bool:
+        return bool(self.epochs or self.max_steps or self.max_minutes)
+
 
 @dataclass(frozen=True, kw_only=True)
 class TrainOptions(TrainerOptions, DataOptions, FolderOptions):

@@ -51,17 +51,16 @@ def choose(options: TrainOptions, pairs: int, tokens: int, hardware: Hardware) -
     )
     assert options.batch_tokens
     steps_per_epoch = math.ceil(tokens / options.batch_tokens)
-    epochs = _epochs(options, steps_per_epoch, tokens, hardware)
-    fine_tuning = bool(options.init_from)
-    dropout, word_dropout = _dropouts(epochs, tokens, fine_tuning)
+    epochs = _epochs(options, tokens, hardware)
+    dropout, word_dropout = dropouts(options, tokens, hardware)
+    rate = learning_rate(options.optimizer, options.d_model, bool(options.init_from))
     # A few hundred steps on fresh data are too few to get far at the usual rate.
-    sprint = options.optimizer == "muon" and not dropout and epochs * steps_per_epoch < 1000
-    rate = learning_rate(options.optimizer, options.d_model, fine_tuning)
+    sprint = _is_fresh(options, epochs) and epochs * steps_per_epoch < 1000
     return _fill(
         options,
         dropout=dropout,
         word_dropout=word_dropout if options.dropout is None else 0.0,
-        learning_rate=2 * rate if sprint else rate,
+        learning_rate=2 * rate if sprint and options.optimizer == "muon" else rate,
         weight_decay=WEIGHT_DECAYS.get(options.optimizer, 0.0),
         schedule="linear",
         monitor="chrf",
@@ -71,6 +70,18 @@ def choose(options: TrainOptions, pairs: int, tokens: int, hardware: Hardware) -
     )
 
 
+def dropouts(options: TrainOptions, tokens: int, hardware: Hardware) -> tuple[float, float]:
+    """Of units and of words. Both slow learning, and pay once data could be learnt by heart."""
+    epochs = _epochs(options, tokens, hardware)
+    if _is_fresh(options, epochs):
+        return 0.0, 0.0
+    if epochs <= 10 or tokens > 20_000_000:
+        return 0.1, 0.0
+    if epochs == math.inf or tokens > 2_000_000:
+        return 0.2, 0.0
+    return (0.1, 0.1) if epochs <= 30 else (0.2, 0.1)
+
+
 def learning_rate(optimizer: str, d_model: int | None, fine_tuning: bool) -> float:
     """Wider models need smaller steps, and a trained model gentler ones."""
     narrowness = min((128 / (d_model or 128)) ** 0.5, 1)
@@ -78,7 +89,7 @@ def learning_rate(optimizer: str, d_model: int | None, fine_tuning: bool) -> flo
 
 
 def architecture(options: TrainOptions, vocab_size: int) -> Architecture:
-    return Architecture(vocab_size, None, *(getattr(options, name) for name in SHAPE))
+    return Architecture(vocab_size, None, **{name: getattr(options, name) for name in SHAPE})
 
 
 def _size(pairs: int, hardware: Hardware) -> str:
@@ -87,9 +98,10 @@ def _size(pairs: int, hardware: Hardware) -> str:
     return "small" if pairs >= 300_000 and hardware.cores >= 8 else "tiny"
 
 
-def _epochs(options: TrainOptions, steps_per_epoch: int, tokens: int, hardware: Hardware) -> float:
+def _epochs(options: TrainOptions, tokens: int, hardware: Hardware) -> float:
     """About how often the model will see each pair; infinite without a budget."""
-    shape = architecture(options, options.vocab_size or 8000)
+    assert options.vocab_size and options.batch_tokens
+    shape = architecture(options, options.vocab_size)
     layers = shape.num_layers + shape.num_decoder_layers
     weights = shape.d_model * (
         shape.source_vocab_size + layers * (6 * shape.d_model + 2 * shape.d_ff)
@@ -97,20 +109,14 @@ def _epochs(options: TrainOptions, steps_per_epoch: int, tokens: int, hardware: 
     flops = ACCELERATOR_FLOPS * hardware.accelerators or CPU_FLOPS_PER_CORE * hardware.cores
     return min(
         options.epochs or math.inf,
-        (options.max_steps or math.inf) / steps_per_epoch,
+        (options.max_steps or math.inf) / math.ceil(tokens / options.batch_tokens),
         (options.max_minutes or math.inf) * 60 * flops / (6 * weights * tokens),
     )
 
 
-def _dropouts(epochs: float, tokens: int, fine_tuning: bool) -> tuple[float, float]:
-    """Of units and of words. Both slow learning, and pay once data could be learnt by heart."""
-    if epochs <= 3 and not fine_tuning:
-        return 0.0, 0.0
-    if epochs <= 10 or tokens > 20_000_000:
-        return 0.1, 0.0
-    if epochs == math.inf or tokens > 2_000_000:
-        return 0.2, 0.0
-    return 0.1 if epochs <= 30 else 0.2, 0.1
+def _is_fresh(options: TrainOptions, epochs: float) -> bool:
+    """Whether the run ends while its data is still as good as new to the model."""
+    return epochs <= 3 and not options.init_from
 
 
 def _fill(options: TrainOptions, **values: Any) -> TrainOptions:

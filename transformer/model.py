@@ -180,6 +180,7 @@ class Transformer(keras.Model):
     def _embed(
         self, side: int, ids: tf.Tensor, start: tf.Tensor | int = 0, seed: tf.Tensor | None = None
     ) -> tf.Tensor:
+        """This counts as layer 0, whose four dropout sites serve each side's units and ids."""
         embedding = self.embeddings[0 if side == SOURCE else -1]
         x = embedding(ids, start=start, kept=spared(ids, self.word_dropout, seed, 2 + side))
         return dropout(tf.cast(x, self.compute_dtype), self.dropout, seed, side)

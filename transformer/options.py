@@ -117,9 +117,8 @@ def _converted(value: Any, kind: Any) -> Any:
         return tuple(_converted(str(item).strip(), inner) for item in items)
     if container is dict:
         if isinstance(value, str):
-            words = {"true": True, "false": False}
             entries = (entry.split("=") for entry in value.split(","))
-            return {key.strip(): _word_or_number(text, words) for key, text in entries}
+            return {key.strip(): _word_or_number(text) for key, text in entries}
         return dict(value)
     if kind is Any:
         return value
@@ -133,8 +132,8 @@ def _converted(value: Any, kind: Any) -> Any:
     return converted
 
 
-def _word_or_number(text: str, words: Mapping[str, Any]) -> Any:
-    text = text.strip().lower()
+def _word_or_number(text: str) -> Any:
+    text, words = text.strip().lower(), {"true": True, "false": False}
     return words[text] if text in words else int(text) if text.isdigit() else float(text)
 
 

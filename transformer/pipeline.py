@@ -66,7 +66,7 @@ def _trainer(plan: Plan, folder: RunFolder, strategy: Any, say: Say, **extras: A
         model = Transformer(
             **shape,
             dropout=options.dropout or 0.0,
-            word_dropout=options.word_dropout or 0.0,  # a run that stores none has none
+            word_dropout=options.word_dropout or 0.0,
             seed=options.seed,
         )
     say(f"The model has {model.count_params():,} weights.")

@@ -102,14 +102,10 @@ def _new(given: dict[str, Any], folder: RunFolder, found: dict[str, Any] | None,
         return Tokenizer.train(sample, wanted)
 
     corpus = prepare(sources, options, make_tokenizer, say)
-    lengths = dict(
-        zip(("source", "target"), (s.lengths for s in corpus.splits["train"]), strict=True)
-    )
-    pairs = len(lengths["target"])
+    source, target = corpus.splits["train"]
+    lengths, pairs = {"source": source.lengths, "target": target.lengths}, len(target)
     options = dataclasses.replace(options, vocab_size=options.vocab_size or len(corpus.tokenizer))
-    options = defaults.choose(
-        options, pairs, int(lengths["target"].sum()) + pairs, _hardware(options)
-    )
+    options = defaults.choose(options, pairs, corpus.epoch_tokens, _hardware(options))
     earlier = start.config if start else {"longest": {}, "source_lang": None, "target_lang": None}
     for side, ours in zip(("source", "target"), sources.languages, strict=True):
         if ours and (theirs := earlier[f"{side}_lang"]) and not same_language(ours, theirs):
@@ -129,12 +125,13 @@ def _new(given: dict[str, Any], folder: RunFolder, found: dict[str, Any] | None,
 
 
 def _resumed(given: dict[str, Any], folder: RunFolder, found: dict[str, Any], say: Say) -> Plan:
-    options = TrainOptions.of(settings.combined(found["settings"], given))
+    stored = {"word_dropout": 0.0, **found["settings"]}  # a run that does not name it has none
+    options = TrainOptions.of(settings.combined(stored, given))
     config = {**found, "settings": settings.storable(options)}
     content, tokenizer = found["data"]["content"], folder.read_tokenizer(found)
-    differences = settings.conflicts(found["settings"], given)
+    differences = settings.conflicts(stored, given)
     # The run has long had its starting weights, so their folder may have changed or gone.
-    if options.init_from and config["settings"]["init_from"] != found["settings"]["init_from"]:
+    if options.init_from and config["settings"]["init_from"] != stored["init_from"]:
         weights = StoredModel.read(RunFolder(options.init_from)).weight_bytes
         differences += [] if digest(weights) == content.get("weights") else ["--init-from"]
     if found["data"]["starter"]:
@@ -160,10 +157,27 @@ def _resumed(given: dict[str, Any], folder: RunFolder, found: dict[str, Any], sa
             f"{folder} holds a run that differs in {'; '.join(differences)}. Choose another "
             "--checkpoint-folder, or replace that run with --overwrite."
         )
-    for name in ("stop_at", "patience"):
-        if found["settings"][name] is not None and getattr(options, name) is None:
-            say(f"The new budget replaces the old one, and so its {flag(name)}.")
+    if given.keys() & settings.LIMITS:
+        _explain_new_budget(options, found, corpus, say)
     return Plan(options, corpus, config, found, resumed=True, cached=cached is not None)
+
+
+def _explain_new_budget(
+    options: TrainOptions, found: Mapping[str, Any], corpus: Corpus, say: Say
+) -> None:
+    before = found["settings"]
+    for name in ("stop_at", "patience"):
+        if before[name] is not None and getattr(options, name) is None:
+            say(f"The new budget replaces the old one, and so its {flag(name)}.")
+    changed = any(before[name] != getattr(options, name) for name in settings.LIMITS)
+    if changed and "dropout" not in found["given"]:
+        suited = defaults.dropouts(options, corpus.epoch_tokens, _hardware(options))
+        if sum(suited) > before["dropout"] + (options.word_dropout or 0):
+            say(
+                f"This run keeps the dropout of {before['dropout']:g} that suited its first "
+                "budget. A new run would get more, and may end up better: to start one, choose "
+                "another --checkpoint-folder."
+            )
 
 
 def _inherited(start: StoredModel, given: Mapping[str, Any]) -> dict[str, Any]:

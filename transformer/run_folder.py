@@ -112,6 +112,11 @@ class RunFolder:
                 f"{self.weights} is damaged ({error}). Restore it from a copy."
             ) from None
 
+    def parse_about(self, content: bytes) -> dict[str, Any]:
+        """What `write_weights` was told about them. The library reads that only from a path."""
+        header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+        return json.loads(header.get("__metadata__", {}).get("about", "{}"))
+
     def write_weights(self, arrays: Mapping[str, np.ndarray], about: Mapping[str, Any]) -> None:
         metadata = {"about": json.dumps(about)}  # one key, for the library writes them in any order
         files.write_bytes(self.weights, safetensors.numpy.save(dict(arrays), metadata))
@@ -152,6 +157,14 @@ class RunFolder:
     def has_progress(self) -> bool:
         """Whether anything was trained here that a fresh start would lose."""
         return self.weights.exists() or self.index.exists() or any(self.path.glob("ckpt-*.index"))
+
+    def check_not_foreign_export(self) -> None:
+        for name in ("model.bin", "saved_model.pb"):
+            if (self.path / name).exists() and not self.weights.exists():
+                raise InputError(
+                    f"{self} holds a {name}: it is an export for CTranslate2 or TensorFlow to "
+                    "open. Name the run itself, or an export in the default format."
+                )
 
     def check_path(self, init_from: str | None) -> None:
         """Refuse a path that cannot serve a run."""

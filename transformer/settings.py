@@ -10,7 +10,7 @@ from transformer.options import flag
 
 Settings = Mapping[str, Any]
 FILES = [name for split in SPLIT_NAMES for name in file_options(split)]
-_LIMITS = {"epochs", "max_steps", "max_minutes"}
+LIMITS = {"epochs", "max_steps", "max_minutes"}
 
 
 def storable(options: TrainOptions) -> dict[str, Any]:
@@ -27,8 +27,8 @@ def storable(options: TrainOptions) -> dict[str, Any]:
 def combined(stored: Settings, given: Settings) -> dict[str, Any]:
     """`given`, and what it leaves of `stored`. A budget or a split's files go only as a whole."""
     replaced: set[str] = set()
-    if given.keys() & _LIMITS:
-        replaced |= {*_LIMITS, "stop_at", "patience"}
+    if given.keys() & LIMITS:
+        replaced |= {*LIMITS, "stop_at", "patience"}
     for split in SPLIT_NAMES:
         replaced |= set(file_options(split)) if names_data(given, split) else set()
     if names_data(given):

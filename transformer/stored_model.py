@@ -23,12 +23,7 @@ class StoredModel:
 
     @classmethod
     def read(cls, folder: RunFolder) -> "StoredModel":
-        for name in ("model.bin", "saved_model.pb"):
-            if (folder.path / name).exists() and not folder.weights.exists():
-                raise InputError(
-                    f"{folder} holds a {name}: it is an export for CTranslate2 or TensorFlow to "
-                    "open. Name the run itfolder, or an export in the default format."
-                )
+        folder.check_not_foreign_export()
         config = folder.read_config()
         if config is not None and not config["tokenizers"]:
             raise InputError(
@@ -64,9 +59,7 @@ class StoredModel:
 
     def about_weights(self) -> dict[str, Any]:
         """The epoch, step and scores that the weights' header records."""
-        length = int.from_bytes(self.weight_bytes[:8], "little")
-        header = json.loads(self.weight_bytes[8 : 8 + length])
-        return json.loads(header.get("__metadata__", {}).get("about", "{}"))
+        return self.folder.parse_about(self.weight_bytes)
 
     @functools.cached_property
     def ctranslate2_copy(self) -> Path:

@@ -36,7 +36,7 @@ def test_an_export_translates_as_we_do_without_our_package(cli, trained, tmp_pat
         toys.output(toys.python(documented_use(library), tmp_path / "out", *SOURCES))
     )
     assert outputs == Translator.load(trained).translate(SOURCES)
-    with pytest.raises(InputError, match="is an export for"):
+    with pytest.raises(InputError, match=r"is an export for.*Name the run itself"):
         Translator.load(tmp_path / "out")
 
 

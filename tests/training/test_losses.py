@@ -36,8 +36,8 @@ def test_the_fused_objective_and_its_gradient_equal_autodiff(smoothing, monkeypa
     tf.nest.map_structure(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-4), fused, plain)
 
 
-def test_a_shortlist_is_exact_over_its_turns_and_its_gradient_equals_autodiff(monkeypatch):
-    monkeypatch.setattr(fused_loss, "LEAST_MASS", 1e-20)
+def test_a_sampled_softmax_is_exact_over_its_turns_and_its_gradient_equals_autodiff(monkeypatch):
+    monkeypatch.setattr(fused_loss, "SURE_MASS", 1e-20)
     rng = np.random.default_rng(0)
     states, table = (tf.constant(rng.normal(size=s), tf.float32) for s in [(1, 4), (90, 4)])
     is_label, labels = np.arange(90) % 3 == 0, tf.constant([6])
@@ -76,6 +76,12 @@ def test_the_gradient_of_rows_drawn_by_their_mass_is_right_on_average():
     draws = np.array([gradient(every._replace(luck=tf.constant(luck))) for luck in lucks])
     assert np.abs(draws[0] - gradient(None)).max() > 0.1
     np.testing.assert_allclose(draws.mean(0), gradient(None), atol=3e-3)
+
+
+def test_a_light_row_keeps_its_chance_after_many_heavy_ones():
+    mass = tf.constant([1.0] * 2000 + [1e-5 * fused_loss.SURE_MASS])
+    drawn = [fused_loss.by_mass(mass, 1 - gap)[0].numpy().tolist() for gap in (5e-6, 2e-5)]
+    assert drawn == [list(range(2001)), list(range(2000))]
 
 
 @pytest.mark.parametrize("shape", [(8, 20), (20, 8)])

@@ -79,7 +79,7 @@ def test_the_xla_path_equals_the_plain_one_and_compiles_once_a_shape(tmp_path, s
         runner.graph,
         runner._replica,
         *validator.graphs.values(),
-        *validator.predict.graphs.values(),
+        *compiled._parts.predictor.graphs.values(),
     ]
     assert [graph.experimental_get_tracing_count() for graph in graphs] == [1, 1, 1, 1]
     (traced,) = runner._replica._list_all_concrete_functions()

@@ -5,16 +5,15 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from transformer.cli.flags import parse
-from transformer.cli.train import with_data
+from transformer.cli.flags import parse, with_data
 from transformer.config import EvaluateOptions
 from transformer.console import count, say
 from transformer.data.corpus import Corpus
-from transformer.data.sources import SPLIT_NAMES, Pair, Sources
+from transformer.data.readers import Pair
+from transformer.data.sources import SPLIT_NAMES, Sources
 from transformer.errors import InputError
 from transformer.run_folder import RunFolder
 from transformer.stored_model import StoredModel
-from transformer.translation.engines import open_engine
 from transformer.translation.translator import Translator
 
 ABOUT = """Score a model on pairs; with no data named, on its run's validation data.
@@ -36,7 +35,7 @@ def run(arguments: Sequence[str]) -> int:
     pairs, language = _pairs(options, models[0])
     from transformer.translation.evaluation import evaluate
 
-    translators = [Translator(model, open_engine(model, options.engine)) for model in models]
+    translators = [Translator(model, options.engine) for model in models]
     report = evaluate(translators, pairs, options, language)
     print(json.dumps(report) if options.json else _in_words(report, options))
     return 0
@@ -86,12 +85,11 @@ def _in_words(report: dict[str, Any], options: EvaluateOptions) -> str:
     other = report.get("against", {})
     for key, name in _NAMES.items() if other else []:
         better = options.checkpoint_folder if report[key] > other[key] else options.against
-        verdict = (
-            f"yes, {better} is better" if other[f"{key}_significant"] else "no, it may be chance"
-        )
+        real = other[f"{key}_significant"]
+        verdict = f"Yes, {better} is better" if real else "No, it may be chance"
         lines.append(
             f"{options.against} has {name} {other[key]:.2f}. Is the difference real? "
-            f"{verdict[0].upper()}{verdict[1:]} (p = {other[f'{key}_p_value']:.3f})."
+            f"{verdict} (p = {other[f'{key}_p_value']:.3f})."
         )
     for row in report["worst"]:
         lines.append(f"\nAmong the worst, at chrF {row['chrf']:.0f}:")

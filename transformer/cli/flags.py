@@ -5,6 +5,7 @@ import difflib
 import re
 import shlex
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NoReturn
 
 from absl import flags
@@ -54,6 +55,18 @@ def parse(
     return vars(given), [*rest, *arguments[split + 1 :]]
 
 
+def with_data(given: dict[str, Any], words: list[str]) -> dict[str, Any]:
+    """Take the arguments that are no flags as --data."""
+    named = given.keys() & {"data", "source", "target", "dataset"}
+    for word in words:
+        if named or not (Path(word).exists() or Path(word).suffix[1:2].isalpha()):
+            raise InputError(
+                f"The argument {word!r} is stray: it follows no flag, and "
+                f"{'the data is already named' if named else 'is not a file'}. See --help."
+            )
+    return {**given, "data": words} if words else given
+
+
 def _add(group: Any, kind: type[Options], name: str) -> None:
     value_type, declaration = kind.declared()[name]
     default, text = getattr(kind, name), declaration.help.replace("%", "%%")
@@ -72,9 +85,8 @@ def _add(group: Any, kind: type[Options], name: str) -> None:
         return
     if default not in (None, ()):
         text += f" (default: {default[0] if isinstance(default, tuple) else default})"
-    metavar = (
-        declaration.metavar or "|".join(declaration.choices) or ("N" if value_type is int else "X")
-    )
+    number = "N" if value_type is int else "X"
+    metavar = declaration.metavar or "|".join(declaration.choices) or number
     several = {"nargs": "+", "action": "extend"} if value_type is Any else {}
     add(text, flag(name), f"--{name}", metavar=metavar, **several)
 

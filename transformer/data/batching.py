@@ -109,13 +109,17 @@ def fill(batch: Batch, rows: int, length: int | None = None) -> Batch:
     """
     source, target = batch
     if more := rows - len(source):
-        unlabelled = target[:1] * (np.arange(target.shape[1]) == 0)
         source = np.concatenate([source, source[:1].repeat(more, 0)])
-        target = np.concatenate([target, unlabelled.repeat(more, 0)])
+        target = np.concatenate([target, unlabelled(target).repeat(more, 0)])
     if length is not None:
         source = np.pad(source, [(0, 0), (0, length - source.shape[1])])
         target = np.pad(target, [(0, 0), (0, length + 1 - target.shape[1])])
     return source, target
+
+
+def unlabelled(target: np.ndarray) -> np.ndarray:
+    """The first row, with its start id and nothing to predict."""
+    return target[:1] * (np.arange(target.shape[1]) == 0)
 
 
 def _token_cuts(source: np.ndarray, target: np.ndarray, tokens: int) -> list[tuple[int, int, int]]:

@@ -13,7 +13,8 @@ from transformer.config import TrainOptions
 from transformer.console import Say, count
 from transformer.data import cleaning
 from transformer.data.batching import Sentences
-from transformer.data.cleaning import Pair, Spool
+from transformer.data.cleaning import Spool
+from transformer.data.readers import Pair
 from transformer.data.sources import SPLIT_NAMES, Sources
 from transformer.errors import InputError
 from transformer.tokenizer import Tokenizer
@@ -28,6 +29,12 @@ _FILES = [(side, part) for side in ("source", "target") for part in ("ids", "len
 class Corpus:
     tokenizer: Tokenizer
     splits: dict[str, Split]  # train, valid, and perhaps test
+
+    @property
+    def epoch_tokens(self) -> int:
+        """The target tokens of an epoch, with their end tokens."""
+        target = self.splits["train"][1]
+        return int(target.lengths.sum()) + len(target)
 
     def pairs(self, split: str, most: int | None = None) -> list[Pair]:
         """The first pairs of a split, as text again."""

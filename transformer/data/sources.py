@@ -43,10 +43,9 @@ class Sources:
     def languages(self) -> tuple[str | None, str | None]:
         """As given or, once the training data has been read, as it names them."""
         train = self._splits["train"]
-        found = (
-            (train.source_lang, train.target_lang) if isinstance(train, Reader) else (None, None)
-        )
-        return self._languages[0] or found[0], self._languages[1] or found[1]
+        if not isinstance(train, Reader):
+            return self._languages
+        return self._languages[0] or train.source_lang, self._languages[1] or train.target_lang
 
     @property
     def notes(self) -> list[str]:

@@ -61,10 +61,8 @@ def layer_norm(x: tf.Tensor, scale: tf.Tensor, offset: tf.Tensor) -> tuple[tf.Te
         dy = tf.convert_to_tensor(dy)
         along = dy * normal
         weights = scale[:, None] / scale.shape[0]  # a product with this is a scaled row mean
-        dx = (
-            dy * scale - tf.matmul(dy, weights) - normal * tf.matmul(along, weights)
-        ) * inverse_std
-        return dx, tf.reduce_sum(along, 0), tf.reduce_sum(dy, 0)
+        dx = dy * scale - tf.matmul(dy, weights) - normal * tf.matmul(along, weights)
+        return dx * inverse_std, tf.reduce_sum(along, 0), tf.reduce_sum(dy, 0)
 
     return tf.nn.bias_add(normal * scale, offset), gradient
 

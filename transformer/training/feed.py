@@ -1,13 +1,13 @@
 """A caller's data, checked, and read from any position of an epoch."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sized
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from transformer.data.batching import Batch, Batches
+from transformer.data.batching import Batch, Batches, unlabelled
 from transformer.errors import InputError
 
 Limits = tuple[int | None, int | None]  # the vocabulary size of each side, where it is known
@@ -15,9 +15,9 @@ _SHAPE = "Each element must be a pair (inp, tar) of integer ids, each shaped [ba
 
 
 class Feed:
-    def __init__(self, data: Any, name: str = "data") -> None:
+    def __init__(self, data: Any, name: str, limits_for: Callable[..., Limits]) -> None:
+        """`limits_for` gives the vocabulary sizes, from a model's first two arguments."""
         self._data, self._name = data, name
-        self.limits: Limits = None, None
         try:
             iterator = iter(data)
         except TypeError:
@@ -27,14 +27,15 @@ class Feed:
         if first is None:
             spent = " A generator can be read only once." if self._once else ""
             raise InputError(f"{name} is empty.{spent}")
-        self.first = as_batch(first, self.limits)
+        self.first = as_batch(first, (None, None))
+        self.limits = limits_for(self.first[0], self.first[1][:, :-1])
         self._begun: Iterator[Any] | None = itertools.chain([first], iterator)
-        dataset = isinstance(data, tf.data.Dataset)
-        size = (
-            int(data.cardinality()) if dataset else len(data) if hasattr(data, "__len__") else None
-        )
+        if isinstance(data, tf.data.Dataset):
+            size = int(data.cardinality())
+        else:
+            size = len(data) if isinstance(data, Sized) else 0
         self.endless = size == tf.data.INFINITE_CARDINALITY
-        self.length = size if size and size > 0 else None  # batches in an epoch, if known
+        self.length = size if size > 0 else None  # batches in an epoch, if known
 
     def is_label(self) -> np.ndarray | None:
         """For each id, whether any target holds it. Only our own batches can tell beforehand."""
@@ -56,10 +57,7 @@ class Feed:
             if count > start and len((batch := as_batch(element, self.limits))[0]):
                 yield batch
             elif count > start:  # it holds no row, but must keep its place in the count
-                yield (
-                    self.first[0][:1],
-                    self.first[1][:1] * (np.arange(self.first[1].shape[1]) == 0),
-                )
+                yield self.first[0][:1], unlabelled(self.first[1])
         if not count:
             raise InputError(
                 f"{self._name} was used up after one epoch, as a generator is. Give a list, a "
@@ -102,8 +100,12 @@ def as_ids(value: Any, name: str, limit: int | None) -> np.ndarray:
     if ids.ndim != 2 or (len(ids) and not ids.shape[1]):
         hint = " It is not batched: use dataset.padded_batch(64)." if ids.ndim < 2 else ""
         raise InputError(f"{name} must be shaped [batch, length], not {list(ids.shape)}.{hint}")
+    check_range(ids, name, limit)
+    return ids if ids.dtype in (np.int32, np.int64) else ids.astype(np.int64)
+
+
+def check_range(ids: np.ndarray, name: str, limit: int | None) -> None:
     if ids.size and (ids.min() < 0 or (limit and ids.max() >= limit)):
         wrong = ids.min() if ids.min() < 0 else ids.max()
         size = f" of {limit}" if limit else ""
         raise InputError(f"{name} holds the id {wrong}, outside the model's vocabulary{size}.")
-    return ids if ids.dtype in (np.int32, np.int64) else ids.astype(np.int64)

@@ -17,6 +17,7 @@ from transformer.training import optimizers
 from transformer.training.average import Average
 from transformer.training.feed import Limits
 from transformer.training.placement import Placement, explained_errors, outside_any_scope
+from transformer.training.prediction import Predictor
 from transformer.training.saves import Saves
 from transformer.training.state import State
 from transformer.training.step.meters import Meters
@@ -48,7 +49,10 @@ class Parts:
         self.meters = outside_any_scope(lambda: Meters(criteria.extras, scale_loss))
         self.saves = outside_any_scope(lambda: Saves(folder, self.state))
         self.saves.track("meters", self.meters.variables)
-        self.validator = Validator(model, criteria, options, self.placement, end_token, detokenize)
+        self.predictor = Predictor(model, self.placement)
+        self.validator = Validator(
+            model, criteria, options, self.placement, self.predictor, end_token, detokenize
+        )
         self.runner: Runner | None = None
         self.average: Average | None = None
         self.limits: Limits | None = None

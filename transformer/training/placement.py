@@ -1,6 +1,7 @@
 """Where and how graphs run: the strategy, XLA and its fixed shapes."""
 
 import contextlib
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
@@ -15,6 +16,7 @@ from transformer.errors import InputError
 from transformer.model import is_ours
 
 Result = TypeVar("Result")
+_GRAPPLER_SWITCH = threading.RLock()  # the process has just one
 
 
 class Placement:
@@ -26,7 +28,8 @@ class Placement:
         self.agree = devices.agreement(self.strategy)
         self.fixed = devices.fixed_shapes(self.strategy, options.jit_compile)
         self.jit = self.fixed and self.kind != "TPU"  # a TPU's strategy compiles by itself
-        self.streams = devices.streams() if self.kind == "CPU" and not self.fixed else 1
+        self.plain_cpu = self.kind == "CPU" and not self.fixed
+        self.streams = devices.streams() if self.plain_cpu else 1
         _set_precision(model, options.precision, self.strategy)
 
     def scope(self) -> contextlib.AbstractContextManager:
@@ -56,10 +59,8 @@ class Placement:
         """`function` of each item, in order, and on a CPU side by side."""
         if self.streams == 1 or self.strategy is not _default_strategy():
             return [function(item) for item in items]
-        first, *rest = items
-        results = [function(first)]  # alone, because it may trace
         with ThreadPoolExecutor(self.streams) as pool:
-            return results + list(pool.map(function, rest))
+            return list(pool.map(function, items))
 
 
 class Shapes:
@@ -110,12 +111,13 @@ def explained_errors() -> Iterator[None]:
 def as_written() -> Iterator[None]:
     """Run graphs without Grappler, which spends seconds on one that is already tuned by hand."""
     optimizer = tf.config.optimizer
-    before = optimizer.get_experimental_options().get("disable_meta_optimizer", False)
-    optimizer.set_experimental_options({"disable_meta_optimizer": True})
-    try:
-        yield
-    finally:
-        optimizer.set_experimental_options({"disable_meta_optimizer": before})
+    with _GRAPPLER_SWITCH:
+        before = optimizer.get_experimental_options().get("disable_meta_optimizer", False)
+        optimizer.set_experimental_options({"disable_meta_optimizer": True})
+        try:
+            yield
+        finally:
+            optimizer.set_experimental_options({"disable_meta_optimizer": before})
 
 
 def _default_strategy() -> tf.distribute.Strategy:

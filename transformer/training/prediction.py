@@ -39,9 +39,8 @@ class Predictor:
         if (training, room) not in self.graphs:
             ids, number = tf.TensorSpec([None, None], tf.int32), tf.TensorSpec([], tf.int32)
             decode = partial(self._decode, training, room)
-            self.graphs[training, room] = self._placement.inference(
-                decode, [ids, ids, number, number]
-            )
+            graph = self._placement.inference(decode, [ids, ids, number, number])
+            self.graphs.setdefault((training, room), graph)  # another thread may have been sooner
         inputs = (tf.constant(np.int32(x)) for x in (source, prefix, max_length, end))
         with explained_errors():
             ids, used = self.graphs[training, room](*inputs)
@@ -59,10 +58,8 @@ class Predictor:
         """`room` is the fixed `max_length` that takes the place of the given one."""
         capacity = prefix.shape[1] + room if room else 0
         if is_ours(self._model) and not training:
-            step, cache = (
-                partial(self._model.step, fixed=bool(room)),
-                self._model.start(source, capacity),
-            )
+            step = partial(self._model.step, fixed=bool(room))
+            cache = self._model.start(source, capacity)
         else:
             step = partial(self._whole_call, training, bool(room))
             cache = Cache(source, tf.zeros([tf.shape(source)[0], capacity], tf.int32))

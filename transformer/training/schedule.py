@@ -6,11 +6,15 @@ WARMUP_STEPS = 200
 COOLING_FROM = 0.3  # the linear schedule is flat until this progress, and 0 at progress 1
 
 
+def warmup_steps(options: TrainerOptions) -> int:
+    return WARMUP_STEPS if options.warmup_steps is None else options.warmup_steps
+
+
 def learning_rate(
     options: TrainerOptions, peak: float, step: int, progress: float, ahead: float
 ) -> float:
     """The rate of the update after `step` others, which takes `progress` to `ahead`."""
-    warmup = WARMUP_STEPS if options.warmup_steps is None else options.warmup_steps
+    warmup = warmup_steps(options)
     warmth = (step + 1) / max(warmup, 1)
     if options.warmup_steps is None:
         warmth = 1.0 if options.schedule == "constant" else max(warmth, ahead / 0.1)

@@ -40,7 +40,7 @@ class Session:
         validated = parts.validator.names if valid else []
         metric = watched_column(self.options, validated, parts.criteria.extras)
         self.stopping = Stopping(self.options, self.state, metric, parts.criteria.losses)
-        if not self.stopping.budgeted and metric is None:
+        if not self.options.budgeted and metric is None:
             raise InputError(
                 "Give epochs, max_steps or max_minutes, or validation data to stop by."
             )

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from transformer.config import TrainerOptions
 from transformer.console import count
 from transformer.errors import InputError
-from transformer.training.schedule import COOLING_FROM, WARMUP_STEPS
+from transformer.training.schedule import COOLING_FROM, warmup_steps
 from transformer.training.state import Row, State
 
 PATIENCE = 4  # of a run without a budget
@@ -25,7 +25,6 @@ class Stopping:
         self._sign = -1 if metric and metric.split("_", 1)[1] in {*_FALLING, *losses} else 1
         if (options.stop_at or 0) > 1 and (metric or "").endswith(_SHARES):
             raise InputError(f"{metric} goes from 0 to 1, so it never reaches {options.stop_at:g}.")
-        self.budgeted = bool(options.epochs or options.max_steps or options.max_minutes)
 
     def reason(self) -> str | None:
         """Why the run is over, or None while it is not."""
@@ -39,21 +38,21 @@ class Stopping:
         target = options.stop_at
         if target is not None and state.best and self._rank(state.best)[0] >= self._sign * target:
             return f"{self.metric} reached the target of {target:g}"
-        if self.budgeted and options.patience and state.stale >= options.patience:
+        if options.budgeted and options.patience and state.stale >= options.patience:
             return f"{self.metric} did not improve for {count(state.stale, 'validation')}"
-        if not self.budgeted and state.cooldown and state.step >= state.cooldown[1]:
+        if not options.budgeted and state.cooldown and state.step >= state.cooldown[1]:
             return f"{self.metric} had stopped improving, and the cool-down is over"
         return None
 
     def last_step(self) -> int | None:
-        cooldown = None if self.budgeted else self._state.cooldown
+        cooldown = None if self._options.budgeted else self._state.cooldown
         return cooldown[1] if cooldown else self._options.max_steps
 
     def progress(self, steps_per_epoch: int | None, ahead: int = 0) -> float:
         """From 0 to 1, by the budget that is nearest its end, `ahead` steps from now."""
         options, state = self._options, self._state
         step = state.step + ahead
-        if not self.budgeted:
+        if not options.budgeted:
             if not state.cooldown:
                 return 0.0
             first, last = state.cooldown
@@ -80,11 +79,9 @@ class Stopping:
             state.mark, state.stale = rank, 0
         else:
             state.stale += 1
-        warm = state.step >= (
-            WARMUP_STEPS if options.warmup_steps is None else options.warmup_steps
-        )
+        warm = state.step >= warmup_steps(options)
         stalled = warm and state.stale >= (options.patience or PATIENCE)
-        if stalled and not self.budgeted and not state.cooldown:
+        if stalled and not options.budgeted and not state.cooldown:
             state.cooldown = [state.step, state.step + math.ceil(state.step / 4)]
 
     def _rank(self, validation: Row) -> list[float]:

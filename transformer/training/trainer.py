@@ -17,7 +17,7 @@ from transformer.errors import InputError
 from transformer.run_folder import RunFolder
 from transformer.training import recovery
 from transformer.training.callbacks import Callback
-from transformer.training.feed import Feed, as_batch, as_ids
+from transformer.training.feed import Feed, as_batch, as_ids, check_range
 from transformer.training.interrupts import deferred_signals
 from transformer.training.parts import Parts
 from transformer.training.reports.plots import Curves, TensorBoard
@@ -63,12 +63,7 @@ class Trainer:
             loss_weights or {},
             metrics or {},
         )
-        if not isinstance(callbacks, Sequence) or not all(
-            isinstance(c, Callback) for c in callbacks
-        ):
-            raise InputError(
-                "callbacks must be a list of transformer.Callback. Keras's do not fit."
-            )
+        _check_callbacks(callbacks)
         folder = _own_folder(checkpoint_folder, settings)
         self._parts = Parts(model, optimizer, folder, settings, criteria, end_token, detokenize)
         self.model, self.epochs = model, settings.epochs
@@ -135,7 +130,7 @@ class Trainer:
 
     def evaluate(self, data: Any) -> dict[str, float]:
         """Every validation figure, on all of `data`, with the weights that `predict` would use."""
-        batches = self._read(data, "data").whole()
+        batches = Feed(data, "data", self._parts.build_model).whole()
         self._restore_if_untrained()
         return self._parts.validator.evaluate(batches)
 
@@ -151,18 +146,19 @@ class Trainer:
 
         A finished row is filled with 0. A Trainer that has not trained restores the latest save.
         """
-        sides = {"encoder_input": encoder_input, "decoder_input": decoder_input}
-        limits = self._parts.build_model(*(as_ids(x, name, None) for name, x in sides.items()))
-        source, prefix = map(as_ids, sides.values(), sides, limits)
+        source = as_ids(encoder_input, "encoder_input", None)
+        prefix = as_ids(decoder_input, "decoder_input", None)
+        source_limit, target_limit = self._parts.build_model(source, prefix)
+        check_range(source, "encoder_input", source_limit)
+        check_range(prefix, "decoder_input", target_limit)
         if len(source) != len(prefix):
             raise InputError(f"encoder_input has {len(source)} rows, decoder_input {len(prefix)}.")
         if max_length < 0:
             raise InputError(f"max_length must be at least 0, not {max_length}.")
         self._restore_if_untrained()
         end = int(tf.reshape(end_token, []))
-        return tf.constant(
-            self._parts.validator.predict(source, prefix, int(max_length), end, bool(is_train))
-        )
+        ids = self._parts.predictor(source, prefix, int(max_length), end, bool(is_train))
+        return tf.constant(ids)
 
     def _update(self, batches: list[Batch], rates: list[float] | None) -> None:
         runner = self._parts.build(batches[0])
@@ -179,11 +175,11 @@ class Trainer:
         """Check everything, take the folder, resume, and afterwards see the run off."""
         parts, folder = self._parts, self._parts.folder
         parts.options = dataclasses.replace(parts.options, epochs=self.epochs)
-        feed = self._read(data, "data")
-        held_out = {"validation_data": valid, "test_data": test}
-        valid, test = (
-            None if d is None else self._read(d, name).whole() for name, d in held_out.items()
-        )
+        feed = Feed(data, "data", parts.build_model)
+        if valid is not None:
+            valid = Feed(valid, "validation_data", parts.build_model).whole()
+        if test is not None:
+            test = Feed(test, "test_data", parts.build_model).whole()
         parts.build(as_batch(feed.first, feed.limits), feed.is_label())
         session = Session(parts, feed, valid, test)
         folder.check_writable()
@@ -191,7 +187,7 @@ class Trainer:
         with contextlib.ExitStack() as stack:
             if parts.placement.chief:
                 stack.enter_context(folder.training())
-                folder.claim(self._overwrite, parts.say)
+                folder.claim(self._overwrite, parts.say)  # under `train`, this writes its plan
             if session.peak_rate:
                 # Or the next run on this optimizer would peak where this one ends.
                 stack.callback(setattr, parts.optimizer, "learning_rate", session.peak_rate)
@@ -208,17 +204,17 @@ class Trainer:
                 stack.enter_context(session.running(self, callbacks, signals))
             yield session
 
-    def _read(self, data: Any, name: str) -> Feed:
-        feed = Feed(data, name)
-        feed.limits = self._parts.build_model(feed.first[0], feed.first[1][:, :-1])
-        return feed
-
     def _restore_if_untrained(self) -> None:
         if not self._has_weights and not int(self._parts.optimizer.iterations.numpy()):
             self._has_weights = recovery.restore_weights(self._parts)
 
     def _overrides(self, method: str) -> bool:
         return getattr(getattr(self, method), "__func__", None) is not getattr(Trainer, method)
+
+
+def _check_callbacks(callbacks: Any) -> None:
+    if not isinstance(callbacks, Sequence) or not all(isinstance(c, Callback) for c in callbacks):
+        raise InputError("callbacks must be a list of transformer.Callback. Keras's do not fit.")
 
 
 def _own_folder(given: str | os.PathLike[str] | RunFolder, options: TrainerOptions) -> RunFolder:

@@ -1,6 +1,5 @@
 """Scoring a model on held-out data: by teacher forcing on all of it, by decoding on a sample."""
 
-import contextlib
 import dataclasses
 import math
 import time
@@ -35,6 +34,7 @@ class Validator:
         criteria: Criteria,
         options: TrainerOptions,
         placement: Placement,
+        predictor: Predictor,
         end_token: int | None,
         detokenize: Callable[[list[int]], str] | None,
     ) -> None:
@@ -42,7 +42,7 @@ class Validator:
             raise InputError("detokenize needs end_token too: decoding must know where to stop.")
         self._placement, self._end, self._detokenize = placement, end_token, detokenize
         self._model, self._sample = model, options.valid_sample or SAMPLE
-        self.predict = Predictor(model, placement)
+        self._predict = predictor
         top_k = {f"top_{k}_accuracy": partial(losses.in_top_k, k) for k in options.top_k}
         criteria = dataclasses.replace(
             criteria, smoothing=0.0, metrics={**top_k, **criteria.metrics}
@@ -57,19 +57,17 @@ class Validator:
 
     def row(self, batches: Sequence[Batch], average: Average | None, step: int) -> Row:
         """A validation's figures: of the weights, or of their average if its loss is lower."""
-        scores, averaged = self.forced(batches), False
-        with contextlib.ExitStack() as stack:
-            if average and step >= AVERAGE_EVERY:
-                stack.enter_context(swapped(self._model, average.variables))
+        scores, chosen = self.forced(batches), {}
+        if average and step >= AVERAGE_EVERY:
+            with swapped(self._model, average.variables):
                 others = self.forced(batches)
-                if averaged := others["loss"] < scores["loss"]:
-                    scores = others
-                else:
-                    stack.close()
+            if others["loss"] < scores["loss"]:
+                scores, chosen = others, average.variables
+        with swapped(self._model, chosen):
             scores |= self.decoded(batches, self._sample)
         chiefs = self._placement.agree(*(v * self._placement.chief for v in scores.values()))
         row = {f"valid_{name}": value for name, value in zip(scores, chiefs, strict=True)}
-        return {**row, "averaged": int(averaged)} if average else row
+        return {**row, "averaged": int(bool(chosen))} if average else row
 
     def forced(self, batches: Sequence[Batch]) -> dict[str, float]:
         """Loss, perplexity, accuracies and the user's figures, with the right ids fed in."""
@@ -100,16 +98,14 @@ class Validator:
         rows.sort(key=lambda row: [(len(ids := side[side != 0]), ids.tolist()) for side in row])
         chosen = np.linspace(0, len(rows) - 1, min(most or len(rows), len(rows))).astype(int)
         sample = [tuple(np.trim_zeros(ids, "b").tolist() or [0] for ids in rows[i]) for i in chosen]
-        sample.sort(key=lambda row: len(row[0]))
+        sample.sort(key=lambda row: -len(row[0]))  # the longest first, so that cores end together
         groups = [sample[i : i + DECODED_TOGETHER] for i in range(0, len(sample), DECODED_TOGETHER)]
         outputs = [ids for group in self._placement.map(self._decode, groups) for ids in group]
         references = [self._content(target) for _, target in sample]
         scores = {"exact_match": scoring.exact_match(outputs, references)}
         if self._detokenize:
-            texts = (
-                [_text(self._detokenize(ids)) for ids in side] for side in (outputs, references)
-            )
-            scores = scoring.text_scores(*texts)
+            texts = [_text(self._detokenize(ids)) for ids in outputs]
+            scores = scoring.text_scores(texts, [_text(self._detokenize(i)) for i in references])
         return {**scores, **scoring.token_scores(outputs, references)}
 
     def evaluate(self, batches: Sequence[Batch]) -> dict[str, float]:
@@ -126,7 +122,7 @@ class Validator:
     def _decode(self, rows: Sequence[_IdPair]) -> list[list[int]]:
         assert self._end is not None
         sources, targets = (pad(side) for side in zip(*rows, strict=True))
-        outputs = self.predict(sources, targets[:, :1], targets.shape[1] * 5 // 4 + 2, self._end)
+        outputs = self._predict(sources, targets[:, :1], targets.shape[1] * 5 // 4 + 2, self._end)
         return [self._content(output) for output in outputs.tolist()]
 
     def _content(self, ids: list[int]) -> list[int]:

@@ -27,8 +27,9 @@ from transformer.translation.lines import Hypothesis, Line, in_batches, translat
 class Translator:
     """Translates with a trained model. Get one from `load`; threads may share it."""
 
-    def __init__(self, stored: StoredModel, engine: Engine) -> None:
-        self._stored, self._tokenizer, self._engine = stored, stored.tokenizer, engine
+    def __init__(self, stored: StoredModel, engine: str | Engine) -> None:
+        self._stored, self._tokenizer = stored, stored.tokenizer
+        self._engine = open_engine(stored, engine) if isinstance(engine, str) else engine
 
     @classmethod
     def load(
@@ -36,8 +37,7 @@ class Translator:
     ) -> "Translator":
         """Open a run or an exported folder. `engine` is "auto", "tensorflow" or "ctranslate2"."""
         engine = EngineOptions(engine=engine).engine
-        stored = StoredModel.read(RunFolder(checkpoint_folder))
-        return cls(stored, open_engine(stored, engine))
+        return cls(StoredModel.read(RunFolder(checkpoint_folder)), engine)
 
     @property
     def engine(self) -> str:

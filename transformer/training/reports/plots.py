@@ -67,7 +67,9 @@ def draw_curves(rows: Sequence[Row]) -> Any:
 
     panels = {title: [c for c in columns if points(c)] for title, columns in _PANELS.items()}
     panels = {title: columns for title, columns in panels.items() if columns}
-    figure = Figure(figsize=(3.4 * len(panels), 3), layout="tight")
+    figure = Figure(figsize=(3.4 * len(panels), 3))
+    # Automatic margins would cost a second drawing.
+    figure.subplots_adjust(0.2 / len(panels), 0.16, 1 - 0.04 / len(panels), 0.9, wspace=0.28)
     for axes, (title, columns) in zip(figure.subplots(1, len(panels)), panels.items(), strict=True):
         for column in columns:
             axes.plot(

@@ -55,9 +55,8 @@ class Progress(Callback):
         tokens = session.parts.meters.tokens
         status = f"loss {float(trainer.train_loss.result()):.3f}"
         if waited:
-            status += (
-                f", {(tokens - self._shown_tokens) / waited:,.0f} tokens/s{self._time_left(now)}"
-            )
+            speed = (tokens - self._shown_tokens) / waited
+            status += f", {speed:,.0f} tokens/s{self._time_left(now)}"
         self._shown_at, self._shown_tokens = now, tokens
         epoch = self._epoch(session.state.epoch + 1)
         if not self._wants_bar:
@@ -122,7 +121,7 @@ class Progress(Callback):
         assert self._origin
         began, before = self._origin
         progress = self._session.stopping.progress(self._session.feed.length)
-        if progress <= before or not self._session.stopping.budgeted:
+        if progress <= before or not self._session.options.budgeted:
             return ""
         return f", {console.duration((now - began) * (1 - progress) / (progress - before))} left"
 

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 CHUNK_TOKENS = 512
 TURNS = 16
-LEAST_MASS = 0.2  # of a row that surely enters a chunk's gradient
+SURE_MASS = 0.2  # a row with this much is in every chunk's gradient, and a lighter one by chance
 
 
 class Sampling(NamedTuple):
@@ -43,9 +43,10 @@ def by_mass(mass: tf.Tensor, luck: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     have almost no mass, so this spares most of two large products, and it adds far less noise
     than the labels do, which are themselves one draw for each token.
     """
-    chance = tf.minimum(mass / LEAST_MASS, 1)
-    reach = tf.cumsum(chance) + luck  # laid end to end, a row is drawn if it covers a whole number
-    drawn = tf.where(tf.floor(reach) > reach - chance)[:, 0]
+    chance = tf.minimum(mass / SURE_MASS, 1)
+    # With the chances laid end to end, a row is drawn if it covers a whole number.
+    ends = tf.cumsum(tf.cast(tf.concat([[luck], chance], 0), tf.float64))
+    drawn = tf.where(tf.floor(ends[1:]) > ends[:-1])[:, 0]
     return drawn, tf.gather(chance, drawn)
 
 
@@ -104,29 +105,28 @@ def _softmax_in_chunks(
     def chunk(i: tf.Tensor, *done: tf.Tensor) -> tuple[tf.Tensor, ...]:
         log_norm, correct, d_states, d_rows = done
         part = slice(tokens * i // count, tokens * (i + 1) // count)
-        logits = tf.matmul(states[part], columns)
+        x = states[part]
+        logits = tf.matmul(x, columns)  # [chunk, rows]
         top = tf.reduce_max(logits, -1, keepdims=True)
         right = tf.gather(logits, places[part, None], batch_dims=1)
         with tf.control_dependencies([right]):  # so that the logits' buffer can be reused
             odds = tf.exp(logits - top)
         total = tf.matmul(odds, weights[:, None])
-
-        drawn, factors, kept = tf.range(tf.shape(rows)[0]), weights, rows
-        if luck is not None:
-            mass = tf.matmul(1 / total, odds, transpose_a=True)[0] * weights
-            drawn, chance = by_mass(mass, luck)
-            factors, kept = tf.gather(weights, drawn) / chance, tf.gather(rows, drawn)
-            # Computing these columns again is quicker than gathering them.
-            odds = tf.exp(tf.matmul(states[part], kept, transpose_b=True) - top)
-        # Dividing the small factors by `total` saves a pass over the large one.
-        to_states = tf.matmul(odds, kept * factors[:, None]) / total
-        to_rows = tf.matmul(odds, states[part] / total, transpose_a=True) * factors[:, None]
+        if luck is None:
+            to_states, to_rows = _gradients(x, rows, weights, odds, total)
+            d_rows += to_rows
+        else:
+            drawn, chance = by_mass(tf.matmul(1 / total, odds, transpose_a=True)[0] * weights, luck)
+            some, factors = tf.gather(rows, drawn), tf.gather(weights, drawn) / chance
+            odds = tf.exp(tf.matmul(x, some, transpose_b=True) - top)  # quicker than a gather
+            to_states, to_rows = _gradients(x, some, factors, odds, total)
+            d_rows = tf.tensor_scatter_nd_add(d_rows, drawn[:, None], to_rows)
         return (
             i + 1,
             log_norm + tf.reduce_sum(top + tf.math.log(total)),
             correct + tf.reduce_sum(tf.cast(right >= top, correct.dtype)),
             tf.concat([d_states, to_states], 0),
-            tf.tensor_scatter_nd_add(d_rows, drawn[:, None], to_rows),
+            d_rows,
         )
 
     zero = tf.zeros([], states.dtype)
@@ -138,3 +138,14 @@ def _softmax_in_chunks(
         shape_invariants=tuple(map(tf.TensorShape, shapes)),
         parallel_iterations=1,
     )[1:]
+
+
+def _gradients(
+    states: tf.Tensor, rows: tf.Tensor, weights: tf.Tensor, odds: tf.Tensor, total: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """Of the log-sum-exps, where the softmax is `odds * weights / total`.
+
+    Scaling the small factors saves a pass over `odds [tokens, rows]`.
+    """
+    to_states = tf.matmul(odds, rows * weights[:, None]) / total
+    return to_states, tf.matmul(odds, states / total, transpose_a=True) * weights[:, None]

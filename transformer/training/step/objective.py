@@ -90,9 +90,8 @@ def plain_objective(model: keras.Model, criteria: Criteria, training: bool = Tru
             # A Keras loss would average over the padding too; its `call` does not average.
             measure = measure.call if isinstance(measure, keras.losses.Loss) else measure
             value = tf.cast(measure(labels, prediction), logits.dtype)
-            return (
-                losses.token_mean(value, labels) if value.shape.rank == 2 else tf.reduce_mean(value)
-            )
+            per_token = value.shape.rank == 2
+            return losses.token_mean(value, labels) if per_token else tf.reduce_mean(value)
 
         means = {"loss": mean(criteria.loss, logits), "accuracy": mean(criteria.accuracy, logits)}
         for name, measure in {**criteria.losses, **criteria.metrics}.items():
@@ -110,6 +109,11 @@ def plain_objective(model: keras.Model, criteria: Criteria, training: bool = Tru
         return (total + means["penalty"]) * tokens, {**sums, "tokens": tokens}
 
     return objective
+
+
+def can_fuse(model: keras.Model, criteria: Criteria) -> bool:
+    standard = criteria == Criteria(smoothing=criteria.smoothing)
+    return standard and is_ours(model) and model.compute_dtype == "float32"
 
 
 def fused_objective(

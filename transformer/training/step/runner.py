@@ -11,11 +11,16 @@ import tensorflow as tf
 
 from transformer.config import TrainerOptions
 from transformer.data.batching import Batch
-from transformer.model import is_ours
 from transformer.training.placement import Placement, Shapes, as_written, explained_errors
-from transformer.training.step import gradients, losses
+from transformer.training.step import gradients
 from transformer.training.step.meters import Meters
-from transformer.training.step.objective import Criteria, Sums, fused_objective, plain_objective
+from transformer.training.step.objective import (
+    Criteria,
+    Sums,
+    can_fuse,
+    fused_objective,
+    plain_objective,
+)
 from transformer.training.step.update import update
 
 _THREADED = tf.distribute.MirroredStrategy, tf.distribute.MultiWorkerMirroredStrategy
@@ -36,18 +41,14 @@ class Runner:
     ) -> None:
         self._placement, self._optimizer, self._meters = placement, optimizer, meters
         self._dtype, self._seed = dtype, options.seed * 2654435761 % 2**30
-        ours = Criteria(losses.cross_entropy, losses.accuracy, criteria.smoothing)
-        plain_cpu = placement.kind == "CPU" and not placement.fixed
-        fused = plain_cpu and model.compute_dtype == "float32" and is_ours(model)
-        fused &= criteria == ours
-        streams = placement.streams if fused else 1
-        self._rewriting = as_written if fused else contextlib.nullcontext
-        if fused:
+        if fused := placement.plain_cpu and can_fuse(model, criteria):
             objective = fused_objective(model, criteria.smoothing, is_label)
             summed = gradients.differentiate(objective, variables)
         else:
             objective = plain_objective(model, criteria)
             summed = gradients.ignoring_empty(gradients.differentiate(objective, variables))
+        streams = placement.streams if fused else 1
+        self._rewriting = as_written if fused else contextlib.nullcontext
         summed = gradients.in_parts(summed, streams, side_by_side=True)
         summed = gradients.in_parts(
             summed, options.micro_batches, side_by_side=False, stride=streams

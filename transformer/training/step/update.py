@@ -20,9 +20,9 @@ def update(
 ) -> Sums:
     """Apply the whole batch's mean gradient, unless it is not finite. Runs on every replica."""
     replica = tf.distribute.get_replica_context()
-    gradients, sums = (
-        replica.all_reduce("SUM", totals) if replica.num_replicas_in_sync > 1 else totals
-    )
+    if replica.num_replicas_in_sync > 1:
+        totals = replica.all_reduce("SUM", totals)
+    gradients, sums = totals
     factor = 1 / (tf.maximum(sums["tokens"], 1) * tf.cast(scale, sums["tokens"].dtype))
     gradients = [gradient * tf.cast(factor, gradient.dtype) for gradient in gradients]
     norm = tf.linalg.global_norm(gradients)
