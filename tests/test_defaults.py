@@ -20,7 +20,7 @@ def multi30k_sized(**options):
 def test_dropout_grows_with_the_budget_in_any_unit():
     budgets = [{"epochs": n} for n in (2, 6, 20, 60)] + [{"max_steps": 400}, {"max_minutes": 60}]
     rates = [(c.dropout, c.word_dropout) for c in (multi30k_sized(**b) for b in budgets)]
-    assert rates == [(0, 0), (0.1, 0), (0.1, 0.1), (0.2, 0.1), (0, 0), (0.2, 0.1)]
+    assert rates == [(0, 0), (0.1, 0), (0.2, 0), (0.2, 0.1), (0, 0), (0.2, 0.1)]
 
 
 def test_given_values_stand_and_a_given_dropout_is_the_only_one():

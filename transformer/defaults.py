@@ -77,9 +77,7 @@ def dropouts(options: TrainOptions, tokens: int, hardware: Hardware) -> tuple[fl
         return 0.0, 0.0
     if epochs <= 10 or tokens > 20_000_000:
         return 0.1, 0.0
-    if epochs == math.inf or tokens > 2_000_000:
-        return 0.2, 0.0
-    return (0.1, 0.1) if epochs <= 30 else (0.2, 0.1)
+    return (0.2, 0.1) if 30 < epochs < math.inf and tokens < 2_000_000 else (0.2, 0.0)
 
 
 def learning_rate(optimizer: str, d_model: int | None, fine_tuning: bool) -> float:
