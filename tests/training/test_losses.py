@@ -43,7 +43,7 @@ def test_a_sampled_softmax_is_exact_over_its_turns_and_its_gradient_equals_autod
     is_label, labels = np.arange(90) % 3 == 0, tf.constant([6])
     logits, masses = (states @ tf.transpose(table)).numpy()[0], []
     for turn in range(fused_loss.TURNS):
-        among = fused_loss.sampling(is_label, tf.constant([turn, 0], tf.int64))
+        among = fused_loss.sampling(is_label, tf.constant([turn, 0], tf.int64), True)
         with tf.GradientTape(persistent=True) as tape:
             tape.watch([states, table])
             smoothed, loss, _ = fused_loss.fused_cross_entropy(states, table, labels, 0.1, among)
@@ -63,7 +63,7 @@ def test_a_sampled_softmax_is_exact_over_its_turns_and_its_gradient_equals_autod
 def test_the_gradient_of_rows_drawn_by_their_mass_is_right_on_average():
     rng = np.random.default_rng(0)
     states, table = (tf.constant(rng.normal(size=s), tf.float32) for s in [(5, 4), (60, 4)])
-    labels, every = tf.range(5), fused_loss.sampling(np.ones(60, bool), SEED)
+    labels, every = tf.range(5), fused_loss.sampling(np.ones(60, bool), SEED, True)
 
     @tf.function(autograph=False)
     def gradient(among):
@@ -76,6 +76,15 @@ def test_the_gradient_of_rows_drawn_by_their_mass_is_right_on_average():
     draws = np.array([gradient(every._replace(luck=tf.constant(luck))) for luck in lucks])
     assert np.abs(draws[0] - gradient(None)).max() > 0.1
     np.testing.assert_allclose(draws.mean(0), gradient(None), atol=3e-3)
+
+
+def test_without_dropout_the_sampled_gradient_does_not_depend_on_the_split():
+    model, (source, target) = toys.model(), map(tf.constant, toys.batches(1, rows=2)[0])
+    gradients = differentiate(fused_objective(model, 0.1, np.ones(toys.VOCAB, bool)), model.weights)
+    whole = gradients(source, target, SEED, 1.0)[0]
+    halves = [gradients(source[i::2], target[i::2], SEED + i, 1.0)[0] for i in (0, 1)]
+    for expected, one, other in zip(whole, *halves, strict=True):
+        np.testing.assert_allclose(one + other, expected, atol=1e-4)
 
 
 def test_a_light_row_keeps_its_chance_after_many_heavy_ones():

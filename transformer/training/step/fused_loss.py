@@ -17,10 +17,10 @@ class Sampling(NamedTuple):
     ids: tf.Tensor
     weights: tf.Tensor
     places: tf.Tensor  # for each id that may be a label, where it is in `ids`
-    luck: tf.Tensor  # from 0 to 1, for `by_mass`
+    luck: tf.Tensor | None  # from 0 to 1, for `by_mass`; None takes every row's gradient
 
 
-def sampling(is_label: np.ndarray, seed: tf.Tensor) -> Sampling:
+def sampling(is_label: np.ndarray, seed: tf.Tensor, by_chance: bool) -> Sampling:
     """Every id that is ever a label, and one in `TURNS` of the others, by turns.
 
     A third or more of a joint vocabulary belongs to the source language. Those ids only need to
@@ -32,7 +32,7 @@ def sampling(is_label: np.ndarray, seed: tf.Tensor) -> Sampling:
         tf.concat([labels, sampled], 0),
         tf.concat([tf.ones(len(labels)), tf.fill(tf.shape(sampled), float(TURNS))], 0),
         tf.constant(np.cumsum(is_label) - 1),
-        tf.random.stateless_uniform([], ~seed),
+        tf.random.stateless_uniform([], ~seed) if by_chance else None,
     )
 
 

@@ -124,6 +124,8 @@ def fused_objective(
     With `is_label`, which says of each id whether the data ever predicts it, the value and its
     gradient are close estimates that take less time.
     """
+    # Without dropout nothing is left to chance, so that any split of a batch gives one update.
+    by_chance = model.dropout > 0
 
     def objective(source: tf.Tensor, target: tf.Tensor, seed: Any) -> tuple[tf.Tensor, Sums]:
         inputs, labels = target[:, :-1], tf.reshape(target[:, 1:], [-1])
@@ -134,7 +136,7 @@ def fused_objective(
             read(model.embeddings[-1].table, states.dtype),
             tf.gather_nd(labels, real),
             smoothing,
-            None if is_label is None else sampling(is_label, seed),
+            None if is_label is None else sampling(is_label, seed, by_chance),
         )
         tokens = tf.cast(tf.size(real), states.dtype)
         penalty = _penalty(model, states.dtype) * tokens
