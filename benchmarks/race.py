@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import re
+import subprocess
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -13,11 +14,13 @@ from matplotlib.figure import Figure
 
 from benchmarks import commands, peer
 from transformer import read_pairs
+from transformer.run_folder import RunFolder
 
 GOAL = 30
-DROPOUT = 0.1  # what suits a short run, and what we choose for one
+EPOCHS = 3  # our budget; with 2, the run ends just short of the goal
+DROPOUT = 0.1  # for OpenNMT-tf, whose run is several times as long
 TRIALS = list(itertools.product((0.003, 0.006), (100, 250)))  # learning rate, warm-up
-TRIAL_STEPS, SCORE_EVERY = 300, 300
+TRIAL_STEPS, SCORE_EVERY = 300, 450
 
 Curve = list[tuple[float, float]]  # minutes, BLEU
 
@@ -74,17 +77,27 @@ def theirs(environment: Path, multi30k: Path, folder: Path, most_minutes: float)
     return curve
 
 
-def ours(multi30k: Path, folder: Path, most_minutes: float) -> Curve:
-    """A whole run for each budget, from the command to its exit, since the schedule follows it."""
-    curve: Curve = []
-    for epochs in itertools.count(1):
-        run = folder / f"epochs-{epochs}"
-        minutes = commands.train(run, *commands.multi30k_training(multi30k), f"--epochs={epochs}")
-        bleu = commands.evaluate(run, *commands.multi30k(multi30k, "val"), "--beam=1")["bleu"]
-        curve.append((minutes, bleu))
-        print(f"We, --epochs {epochs}: {minutes:.2f} min, BLEU {bleu:.2f}", flush=True)
-        if bleu >= GOAL or minutes > most_minutes:
-            break
+def ours(multi30k: Path, folder: Path) -> Curve:
+    """One run, whose clock never stops: its best weights are scored while it goes on."""
+    run, curve = folder / "ours", []
+    flags = *commands.multi30k_training(multi30k), f"--epochs={EPOCHS}"
+    began = time.time()
+    with subprocess.Popen(
+        commands.train_command(run, *flags), stderr=subprocess.PIPE, text=True
+    ) as process:
+        assert process.stderr
+        weights, scored = RunFolder(run).weights, began
+        for line in process.stderr:
+            print(line, end="", flush=True)
+            if weights.exists() and (written := weights.stat().st_mtime) > scored:
+                scoring = "--beam=1", "--engine=ctranslate2"
+                report = commands.evaluate(run, *commands.multi30k(multi30k, "val"), *scoring)
+                curve.append(((written - began) / 60, report["bleu"]))
+                print("We: {:.2f} min, BLEU {:.2f}".format(*curve[-1]), flush=True)
+                scored = written
+                if report["bleu"] >= GOAL:
+                    break
+        process.kill()
     return curve
 
 
@@ -103,13 +116,13 @@ def draw(curves: dict[str, Curve], path: Path) -> None:
 
 def main() -> None:
     parser = peer.arguments(__doc__)
-    parser.add_argument("--most-minutes", type=float, default=60, help="of either side's run")
+    parser.add_argument("--most-minutes", type=float, default=60, help="of OpenNMT-tf's run")
     parser.add_argument("--plot", type=Path, default=Path("docs/race.png"))
     flags = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         curves = {
             "OpenNMT-tf": theirs(flags.peer_env, flags.multi30k, Path(folder), flags.most_minutes),
-            "transformer": ours(flags.multi30k, Path(folder), flags.most_minutes),
+            "transformer": ours(flags.multi30k, Path(folder)),
         }
     for name, curve in curves.items():
         minutes, bleu = curve[-1]
