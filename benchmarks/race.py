@@ -19,8 +19,9 @@ from transformer.run_folder import RunFolder
 GOAL = 30
 EPOCHS = 3  # our budget; with 2, the run ends just short of the goal
 DROPOUT = 0.1  # for OpenNMT-tf, whose run is several times as long
-TRIALS = list(itertools.product((0.003, 0.006), (100, 250)))  # learning rate, warm-up
-TRIAL_STEPS, SCORE_EVERY = 300, 450
+# Trials must be long: at 300 steps the lowest loss goes to a rate too high to learn to translate.
+TRIALS = list(itertools.product((0.0015, 0.003), (250, 500)))  # learning rate, warm-up
+TRIAL_STEPS, SCORE_EVERY = 800, 300
 
 Curve = list[tuple[float, float]]  # minutes, BLEU
 
