@@ -10,16 +10,25 @@ from typing import Any
 ROOT = Path(__file__).parent.parent
 
 
+def multi30k_files(folder: Path, split: str, language: str = "de") -> tuple[Path, Path]:
+    return folder / f"{split}.en.gz", folder / f"{split}.{language}.gz"
+
+
 def multi30k(folder: Path, split: str, language: str = "de", prefix: str = "") -> list[str]:
     """The flags that name a split of Multi30k."""
-    return [
-        f"--{prefix}source={folder / f'{split}.en.gz'}",
-        f"--{prefix}target={folder / f'{split}.{language}.gz'}",
-    ]
+    source, target = multi30k_files(folder, split, language)
+    return [f"--{prefix}source={source}", f"--{prefix}target={target}"]
 
 
 def multi30k_training(folder: Path, language: str = "de") -> list[str]:
     return [*multi30k(folder, "train", language), *multi30k(folder, "val", language, "valid-")]
+
+
+def wall_time(*arguments: str | Path) -> float:
+    """The seconds that Python takes with these arguments."""
+    began = time.monotonic()
+    subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
+    return time.monotonic() - began
 
 
 def train_command(run: Path, *flags: str) -> list[str]:

@@ -4,7 +4,6 @@ import argparse
 import re
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -26,12 +25,6 @@ def first_step(run: Path, *flags: str) -> float:
     return seconds
 
 
-def bare_import() -> float:
-    began = time.monotonic()
-    subprocess.run([sys.executable, "-c", "import tensorflow"], check=True, capture_output=True)
-    return time.monotonic() - began
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("multi30k", type=Path, help="a folder with train.en.gz, val.de.gz, ...")
@@ -41,7 +34,8 @@ def main() -> None:
     for _ in range(flags.rounds):
         with tempfile.TemporaryDirectory() as folder:
             raw = first_step(Path(folder), *commands.multi30k_training(flags.multi30k))
-            rounds.append((raw, first_step(Path(folder)), bare_import()))
+            cached = first_step(Path(folder))
+        rounds.append((raw, cached, commands.wall_time("-c", "import tensorflow")))
     names = "from raw text", "resuming, with cached data", "python -c 'import tensorflow'"
     for name, seconds in zip(names, zip(*rounds, strict=True), strict=True):
         spread = f"{min(seconds):.1f} to {max(seconds):.1f}"

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Generator
 from pathlib import Path
 
+from benchmarks.commands import multi30k_files
 from transformer import read_pairs
 from transformer.tokenizer import END, Tokenizer, normalize
 
@@ -40,14 +41,12 @@ def arguments(description: str | None) -> argparse.ArgumentParser:
     return parser
 
 
-def multi30k_files(folder: Path, split: str) -> tuple[Path, Path]:
-    return folder / f"{split}.en.gz", folder / f"{split}.de.gz"
-
-
-def install(environment: Path) -> None:
+def installed(environment: Path) -> Path:
+    """The Python of an environment that has OpenNMT-tf."""
     if not (environment / "bin" / "onmt-main").exists():
         subprocess.run([sys.executable, "-m", "venv", environment], check=True)
         subprocess.run([environment / "bin" / "pip", "install", "-q", REQUIREMENT], check=True)
+    return environment.absolute() / "bin" / "python"
 
 
 class Peer:
@@ -55,14 +54,13 @@ class Peer:
 
     def __init__(
         self,
-        environment: Path,
+        python: Path,
         multi30k: Path,
         folder: Path,
         dropout: float,
         tokenizer: Tokenizer | None = None,
     ) -> None:
-        self.folder, self.python = folder, environment.absolute() / "bin" / "python"
-        install(environment)
+        self.folder, self.python = folder, python
         folder.mkdir(parents=True, exist_ok=True)
         for split in ("train", "val", "test_2016_flickr"):
             pairs = [tuple(map(normalize, p)) for p in read_pairs(*multi30k_files(multi30k, split))]
@@ -87,15 +85,6 @@ class Peer:
         **train: int,
     ) -> Generator[str, None, None]:
         """Train a model in the folder `name`, yielding the log's lines. Closing this ends it."""
-        self.configure(name, params, evaluation, **train)
-        main = str(self.python.with_name("onmt-main"))
-        flags = "--model", "model.py", "--config", f"{name}.yml", "--auto_config", "train"
-        return self.run(main, *flags, *(["--with_eval"] if evaluation else []))
-
-    def configure(
-        self, name: str, params: dict | None = None, evaluation: dict | None = None, **train: int
-    ) -> None:
-        """Write `NAME.yml` for a model in the folder `name`."""
         config = {
             "model_dir": name,
             "data": {
@@ -116,9 +105,15 @@ class Peer:
             },
         }
         self._write(f"{name}.yml", json.dumps(config))
+        main = str(self.python.with_name("onmt-main"))
+        flags = "--model", "model.py", "--config", f"{name}.yml", "--auto_config", "train"
+        return self._follow(main, *flags, *(["--with_eval"] if evaluation else []))
 
-    def run(self, *arguments: str) -> Generator[str, None, None]:
-        """Run its Python, yielding the lines of output as they come."""
+    def run(self, *arguments: str) -> str:
+        """Run its Python to the end, and return the output."""
+        return "".join(self._follow(*arguments))
+
+    def _follow(self, *arguments: str) -> Generator[str, None, None]:
         with subprocess.Popen(
             [self.python, *arguments],
             cwd=self.folder,

@@ -21,7 +21,7 @@ EPOCHS = 3  # our budget; with 2, the run ends just short of the goal
 DROPOUT = 0.1  # for OpenNMT-tf, whose run is several times as long
 # Trials must be long: at 300 steps the lowest loss goes to a rate too high to learn to translate.
 TRIALS = list(itertools.product((0.0015, 0.003), (250, 500)))  # learning rate, warm-up
-TRIAL_STEPS, SCORE_EVERY = 800, 300
+TRIAL_STEPS, SCORE_EVERY = 800, 200
 
 Curve = list[tuple[float, float]]  # minutes, BLEU
 
@@ -50,14 +50,13 @@ def best_trial(opennmt: peer.Peer) -> tuple[float, int]:
         return min(zip(pool.map(loss, TRIALS), TRIALS, strict=True))[1]
 
 
-def theirs(environment: Path, multi30k: Path, folder: Path, most_minutes: float) -> Curve:
+def theirs(python: Path, multi30k: Path, folder: Path, most_minutes: float) -> Curve:
     """One run, scored as it goes, with the clock stopped while it is scored."""
-    peer.install(environment)
     began = time.monotonic()
-    opennmt = peer.Peer(environment, multi30k, folder, DROPOUT)
+    opennmt = peer.Peer(python, multi30k, folder, DROPOUT)
     seconds = time.monotonic() - began  # from raw text to pieces
     params = _params(*best_trial(opennmt))
-    references = [target for _, target in read_pairs(*peer.multi30k_files(multi30k, "val"))]
+    references = [target for _, target in read_pairs(*commands.multi30k_files(multi30k, "val"))]
     evaluation = {"steps": SCORE_EVERY, "save_eval_predictions": True}
     curve, began = [], time.monotonic()
     with contextlib.closing(opennmt.train("race", params, evaluation)) as log:
@@ -102,6 +101,14 @@ def ours(multi30k: Path, folder: Path) -> Curve:
     return curve
 
 
+def time_to_goal(curve: Curve) -> str:
+    """A run is scored only now and then, so the goal fell between its last two points."""
+    (before, _), (minutes, bleu) = [(0.0, 0.0), *curve][-2:]
+    if bleu < GOAL:
+        return f"still under {GOAL} BLEU at {minutes:.1f} min"
+    return f"{GOAL} BLEU at {minutes:.1f} min, and not yet at {before:.1f}"
+
+
 def draw(curves: dict[str, Curve], path: Path) -> None:
     figure = Figure(figsize=(6.4, 3.4), layout="tight")
     axes = figure.subplots()
@@ -120,14 +127,14 @@ def main() -> None:
     parser.add_argument("--most-minutes", type=float, default=60, help="of OpenNMT-tf's run")
     parser.add_argument("--plot", type=Path, default=Path("docs/race.png"))
     flags = parser.parse_args()
+    python = peer.installed(flags.peer_env)
     with tempfile.TemporaryDirectory() as folder:
         curves = {
-            "OpenNMT-tf": theirs(flags.peer_env, flags.multi30k, Path(folder), flags.most_minutes),
+            "OpenNMT-tf": theirs(python, flags.multi30k, Path(folder), flags.most_minutes),
             "transformer": ours(flags.multi30k, Path(folder)),
         }
     for name, curve in curves.items():
-        minutes, bleu = curve[-1]
-        print(f"{name}: {'' if bleu >= GOAL else 'more than '}{minutes:.1f} min to {GOAL} BLEU")
+        print(f"{name}: {time_to_goal(curve)}")
     draw(curves, flags.plot)
 
 

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks import peer
+from benchmarks import commands, peer
 from transformer import Callback, train
 
 WARM_UP, STEPS = 20, 60
@@ -48,8 +48,8 @@ class Stopwatch(Callback):
 
 def ours(multi30k: Path, optimizer: str) -> dict[str, float]:
     watch = Stopwatch()
-    source, target = peer.multi30k_files(multi30k, "train")
-    valid_source, valid_target = peer.multi30k_files(multi30k, "val")
+    source, target = commands.multi30k_files(multi30k, "train")
+    valid_source, valid_target = commands.multi30k_files(multi30k, "val")
     with tempfile.TemporaryDirectory() as folder, contextlib.suppress(_Enough):
         train(
             source=source,
@@ -98,7 +98,9 @@ def main() -> None:
     flags = parser.parse_args()
     rounds = []
     with tempfile.TemporaryDirectory() as folder:
-        opennmt = peer.Peer(flags.peer_env, flags.multi30k, Path(folder), peer.DROPOUT)
+        opennmt = peer.Peer(
+            peer.installed(flags.peer_env), flags.multi30k, Path(folder), peer.DROPOUT
+        )
         for number in range(flags.rounds):
             figures = {"OpenNMT-tf: tokens/s": theirs(opennmt, f"round-{number}")}
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:

@@ -2,8 +2,6 @@
 
 import json
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
 from collections import defaultdict
@@ -12,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import sacrebleu
 
-from benchmarks import peer
+from benchmarks import commands, peer
 from transformer import Translator, read_pairs
 from transformer.conversion import write_ctranslate2
 from transformer.run_folder import RunFolder
@@ -23,18 +21,12 @@ HERE = Path(__file__).parent
 BEAMS = 1, 4
 
 
-def wall_time(*arguments: str | Path) -> float:
-    began = time.perf_counter()
-    subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
-    return time.perf_counter() - began
-
-
 def main() -> None:
     parser = peer.arguments(__doc__)
     parser.add_argument("run", type=Path, help="a tiny run, trained on that data")
     parser.add_argument("--rounds", type=int, default=3)
     flags = parser.parse_args()
-    pairs = read_pairs(*peer.multi30k_files(flags.multi30k, "test_2016_flickr"))
+    pairs = read_pairs(*commands.multi30k_files(flags.multi30k, "test_2016_flickr"))
     sources, references = map(list, zip(*pairs, strict=True))
     stored = StoredModel.read(RunFolder(flags.run))
     ours = {name: Translator.load(flags.run, engine=name) for name in ("tensorflow", "ctranslate2")}
@@ -45,11 +37,17 @@ def main() -> None:
         write_ctranslate2(stored, Path(scratch), "int8")
         ours["int8"] = Translator(stored, CTranslate2Engine(stored, Path(scratch)))
         opennmt = peer.Peer(
-            flags.peer_env, flags.multi30k, Path(scratch, "peer"), 0.1, stored.tokenizer
+            peer.installed(flags.peer_env),
+            flags.multi30k,
+            Path(scratch, "peer"),
+            0.1,
+            stored.tokenizer,
         )
         np.savez(opennmt.folder / "weights.npz", allow_pickle=False, **stored.weights())
         for _ in range(flags.rounds):
-            times["start-up: import tensorflow"].append(wall_time("-c", "import tensorflow"))
+            times["start-up: import tensorflow"].append(
+                commands.wall_time("-c", "import tensorflow")
+            )
             for engine in ("auto", "tensorflow"):
                 one = (
                     HERE.parent / "translate.py",
@@ -57,10 +55,10 @@ def main() -> None:
                     f"--checkpoint-folder={flags.run}",
                 )
                 times[f"start-up: translate.py, one sentence, {engine}"].append(
-                    wall_time(*one, f"--engine={engine}")
+                    commands.wall_time(*one, f"--engine={engine}")
                 )
             script = HERE.absolute() / "peer_translate.py"
-            list(opennmt.run(*map(str, [script, stored.target_limit, *BEAMS])))
+            opennmt.run(*map(str, [script, stored.target_limit, *BEAMS]))
             result = json.loads((opennmt.folder / "result.json").read_text())
             times["start-up: OpenNMT-tf, one sentence"].append(result["start-up"])
             for beam in BEAMS:
