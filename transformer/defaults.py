@@ -51,8 +51,8 @@ def choose(options: TrainOptions, pairs: int, tokens: int, hardware: Hardware) -
     )
     assert options.batch_tokens
     steps_per_epoch = math.ceil(tokens / options.batch_tokens)
-    epochs = _epochs(options, tokens, hardware)
-    dropout, word_dropout = dropouts(options, tokens, hardware)
+    epochs = expected_epochs(options, tokens, hardware)
+    dropout, word_dropout = dropouts(options, epochs, tokens)
     rate = learning_rate(options.optimizer, options.d_model, bool(options.init_from))
     # A few hundred steps on fresh data are too few to get far at the usual rate.
     sprint = _is_fresh(options, epochs) and epochs * steps_per_epoch < 1000
@@ -70,9 +70,24 @@ def choose(options: TrainOptions, pairs: int, tokens: int, hardware: Hardware) -
     )
 
 
-def dropouts(options: TrainOptions, tokens: int, hardware: Hardware) -> tuple[float, float]:
+def expected_epochs(options: TrainOptions, tokens: int, hardware: Hardware) -> float:
+    """About how often the model will see each pair; infinite without a budget."""
+    assert options.vocab_size and options.batch_tokens
+    shape = architecture(options, options.vocab_size)
+    layers = shape.num_layers + shape.num_decoder_layers
+    weights = shape.d_model * (
+        shape.source_vocab_size + layers * (6 * shape.d_model + 2 * shape.d_ff)
+    )
+    flops = ACCELERATOR_FLOPS * hardware.accelerators or CPU_FLOPS_PER_CORE * hardware.cores
+    return min(
+        options.epochs or math.inf,
+        (options.max_steps or math.inf) / math.ceil(tokens / options.batch_tokens),
+        (options.max_minutes or math.inf) * 60 * flops / (6 * weights * tokens),
+    )
+
+
+def dropouts(options: TrainOptions, epochs: float, tokens: int) -> tuple[float, float]:
     """Of units and of words. Both slow learning, and pay once data could be learnt by heart."""
-    epochs = _epochs(options, tokens, hardware)
     if _is_fresh(options, epochs):
         return 0.0, 0.0
     if epochs <= 10 or tokens > 20_000_000:
@@ -94,22 +109,6 @@ def _size(pairs: int, hardware: Hardware) -> str:
     if hardware.accelerators:
         return "tiny" if pairs < 50_000 else "small" if pairs < 1_000_000 else "base"
     return "small" if pairs >= 300_000 and hardware.cores >= 8 else "tiny"
-
-
-def _epochs(options: TrainOptions, tokens: int, hardware: Hardware) -> float:
-    """About how often the model will see each pair; infinite without a budget."""
-    assert options.vocab_size and options.batch_tokens
-    shape = architecture(options, options.vocab_size)
-    layers = shape.num_layers + shape.num_decoder_layers
-    weights = shape.d_model * (
-        shape.source_vocab_size + layers * (6 * shape.d_model + 2 * shape.d_ff)
-    )
-    flops = ACCELERATOR_FLOPS * hardware.accelerators or CPU_FLOPS_PER_CORE * hardware.cores
-    return min(
-        options.epochs or math.inf,
-        (options.max_steps or math.inf) / math.ceil(tokens / options.batch_tokens),
-        (options.max_minutes or math.inf) * 60 * flops / (6 * weights * tokens),
-    )
 
 
 def _is_fresh(options: TrainOptions, epochs: float) -> bool:

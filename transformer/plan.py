@@ -125,7 +125,7 @@ def _new(given: dict[str, Any], folder: RunFolder, found: dict[str, Any] | None,
 
 
 def _resumed(given: dict[str, Any], folder: RunFolder, found: dict[str, Any], say: Say) -> Plan:
-    stored = {"word_dropout": 0.0, **found["settings"]}  # a run that does not name it has none
+    stored = settings.of_run(found)
     options = TrainOptions.of(settings.combined(stored, given))
     config = {**found, "settings": settings.storable(options)}
     content, tokenizer = found["data"]["content"], folder.read_tokenizer(found)
@@ -165,14 +165,15 @@ def _resumed(given: dict[str, Any], folder: RunFolder, found: dict[str, Any], sa
 def _explain_new_budget(
     options: TrainOptions, found: Mapping[str, Any], corpus: Corpus, say: Say
 ) -> None:
-    before = found["settings"]
+    before = settings.of_run(found)
     for name in ("stop_at", "patience"):
         if before[name] is not None and getattr(options, name) is None:
             say(f"The new budget replaces the old one, and so its {flag(name)}.")
     changed = any(before[name] != getattr(options, name) for name in settings.LIMITS)
     if changed and "dropout" not in found["given"]:
-        suited = defaults.dropouts(options, corpus.epoch_tokens, _hardware(options))
-        if sum(suited) > before["dropout"] + (options.word_dropout or 0):
+        epochs = defaults.expected_epochs(options, corpus.epoch_tokens, _hardware(options))
+        suited = defaults.dropouts(options, epochs, corpus.epoch_tokens)
+        if sum(suited) > before["dropout"] + before["word_dropout"]:
             say(
                 f"This run keeps the dropout of {before['dropout']:g} that suited its first "
                 "budget. A new run would get more, and may end up better: to start one, choose "

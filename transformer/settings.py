@@ -11,6 +11,7 @@ from transformer.options import flag
 Settings = Mapping[str, Any]
 FILES = [name for split in SPLIT_NAMES for name in file_options(split)]
 LIMITS = {"epochs", "max_steps", "max_minutes"}
+_IF_UNNAMED = {"word_dropout": 0.0}  # what a run did whose release lacked the option
 
 
 def storable(options: TrainOptions) -> dict[str, Any]:
@@ -22,6 +23,11 @@ def storable(options: TrainOptions) -> dict[str, Any]:
         settings[name] = [_absolute(path) for path in paths] if are_paths(value) else None
     settings["init_from"] = options.init_from and _absolute(options.init_from)
     return settings
+
+
+def of_run(config: Mapping[str, Any]) -> dict[str, Any]:
+    """What `storable` gave when the run's `config` was written, by this release or an older one."""
+    return {**_IF_UNNAMED, **config["settings"]}
 
 
 def combined(stored: Settings, given: Settings) -> dict[str, Any]:
