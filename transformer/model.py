@@ -12,7 +12,7 @@ import tensorflow as tf
 from transformer.architecture import Architecture
 from transformer.errors import InputError
 from transformer.layers.attention import KeyValues
-from transformer.layers.basic import LayerNorm, dropout, spared
+from transformer.layers.basic import LayerNorm, dropout, seed_at, spared
 from transformer.layers.decoder import DecoderLayer
 from transformer.layers.embedding import Embedding
 from transformer.layers.encoder import EncoderLayer
@@ -201,7 +201,7 @@ def _write(old: tf.Tensor, new: tf.Tensor, position: tf.Tensor | None, axis: int
 
 def _for_layer(seed: tf.Tensor | None, layer: int) -> tf.Tensor | None:
     """A layer's own seed, with room for four dropout sites."""
-    return None if seed is None else seed + tf.constant([0, 4 * layer], tf.int64)
+    return seed_at(seed, 4 * layer)
 
 
 def _same(x: tf.Tensor) -> tf.Tensor:

@@ -3,6 +3,7 @@ import pytest
 import tensorflow as tf
 
 from tests import toys
+from transformer.config import TrainOptions
 from transformer.layers.attention import MultiHeadAttention
 from transformer.layers.basic import dropout, layer_norm
 from transformer.layers.embedding import Embedding
@@ -45,6 +46,12 @@ def test_dropout_keeps_the_mean_and_follows_only_its_seed_and_site(width):
     assert np.array_equal(dropped, dropout(ones, 0.3, seed, 0))
     assert not np.array_equal(dropped, dropout(ones, 0.3, seed, 1))
     assert np.array_equal(ones, dropout(ones, 0.3, None, 0))
+
+
+def test_no_two_tokens_of_a_sentence_of_the_default_limit_share_a_dropout_mask():
+    masks = dropout(tf.ones([1000, 128]), 0.5, tf.constant([3, 4], tf.int64), 0).numpy()
+    for start in (0, 200, 700):
+        assert len(np.unique(masks[start : start + TrainOptions().max_length + 1], axis=0)) == 257
 
 
 def test_positions_are_the_papers_and_have_no_ceiling():

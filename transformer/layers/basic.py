@@ -8,6 +8,8 @@ import tensorflow as tf
 
 from transformer.architecture import NORM_EPSILON
 
+MASK_ROWS = 257  # a prime, so that sentences which share a mask have it at different positions
+
 
 class Layer(keras.layers.Layer):
     """A Keras layer that has its weights from the start and computes in its input's dtype.
@@ -70,27 +72,33 @@ def layer_norm(x: tf.Tensor, scale: tf.Tensor, offset: tf.Tensor) -> tuple[tf.Te
 def dropout(x: tf.Tensor, rate: float, seed: tf.Tensor | None, site: int) -> tf.Tensor:
     """Zero a share of `x`, as a pure function of `seed` and `site`. Without a seed, do nothing.
 
-    Outside XLA an element costs 8 random bits instead of 32, so the rate is rounded to 256ths.
+    Random bits are dear on a CPU. So outside XLA an element gets 8 of them, which rounds the rate
+    to 256ths, and the mask repeats every `MASK_ROWS` tokens. No shorter sentence can tell, so the
+    expected gradient is that of plain dropout.
     """
     threshold = min(round(rate * 256), 255)
     if seed is None or threshold == 0:
         return x
-    width = x.shape[-1]
-    shape, own = [tf.shape(x)[0], -(-width // 4)], seed + tf.constant([0, site], seed.dtype)
+    width, own = x.shape[-1], seed_at(seed, site)
     if tf.__internal__.get_enclosing_xla_context():  # XLA fuses the usual way into its neighbours
         return tf.nn.experimental.stateless_dropout(x, threshold / 256, own)
-    words = tf.random.stateless_uniform(shape, own, None, None, tf.int32)
-    octets = tf.reshape(tf.bitcast(words, tf.uint8), [-1, words.shape[-1] * 4])
+    words = tf.random.stateless_uniform([MASK_ROWS, -(-width // 4)], own, None, None, tf.int32)
+    octets = tf.reshape(tf.bitcast(words, tf.uint8), [MASK_ROWS, -1])
     keep = (octets if width % 4 == 0 else octets[:, :width]) >= threshold
-    return x * (tf.cast(keep, x.dtype) * (256 / (256 - threshold)))
+    mask = tf.cast(keep, x.dtype) * (256 / (256 - threshold))
+    return x * tf.gather(mask, tf.range(tf.shape(x)[0]) % MASK_ROWS)
 
 
 def spared(ids: tf.Tensor, rate: float, seed: tf.Tensor | None, site: int) -> tf.Tensor | None:
     """Which of `ids` word dropout leaves in place; None for all of them."""
     if seed is None or not rate:
         return None
-    own = seed + tf.constant([0, site], seed.dtype)
-    return tf.random.stateless_uniform(tf.shape(ids), own) >= rate
+    return tf.random.stateless_uniform(tf.shape(ids), seed_at(seed, site)) >= rate
+
+
+def seed_at(seed: tf.Tensor | None, site: int) -> tf.Tensor | None:
+    """The seed that lies `site` places after `seed`."""
+    return None if seed is None else seed + tf.constant([0, site], seed.dtype)
 
 
 def read(weight: keras.Variable, dtype: tf.DType) -> tf.Tensor:
