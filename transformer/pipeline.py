@@ -18,6 +18,8 @@ from transformer.tokenizer import END
 if TYPE_CHECKING:
     from transformer.training.trainer import Trainer
 
+CPU_HELD_OUT_TOKENS = 512  # small batches have less padding, and share out evenly to the cores
+
 
 def train(
     data: Any = None,
@@ -87,6 +89,8 @@ def _batches(plan: Plan, strategy: Any) -> dict[str, Batches]:
     fixed = devices.fixed_shapes(strategy, options.jit_compile)
     # Held-out batches are all computed on one device, and at once.
     held_out = max(tokens // (strategy.num_replicas_in_sync * options.micro_batches), 1)
+    if devices.kind(strategy) == "CPU" and not fixed:
+        held_out = min(held_out, CPU_HELD_OUT_TOKENS)
     return {
         split: Batches(*sides, tokens if split == "train" else held_out, options.seed, fixed)
         for split, sides in plan.corpus.splits.items()

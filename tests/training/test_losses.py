@@ -4,7 +4,7 @@ import tensorflow as tf
 
 from tests import toys
 from transformer.training import muon
-from transformer.training.step import fused_loss
+from transformer.training.step import fused_loss, losses
 from transformer.training.step.gradients import differentiate
 from transformer.training.step.objective import Criteria, fused_objective, plain_objective
 
@@ -17,6 +17,8 @@ def test_loss_and_accuracy_equal_numpys(tmp_path):
     picked = np.take_along_axis(toys.log_softmax(logits), real[..., None], 2)[..., 0]
     trainer = toys.trainer(tmp_path, label_smoothing=0.1)
     assert float(trainer.loss_function(real, logits)) == pytest.approx(-picked[real > 0].mean())
+    reported = losses.cross_entropy_to_report(tf.constant(real), tf.constant(logits))
+    assert float(reported) == pytest.approx(-picked[real > 0].mean())
     assert float(trainer.cal_acc(real, logits)) == pytest.approx(
         (logits.argmax(-1) == real)[real > 0].mean()
     )

@@ -10,7 +10,7 @@ import tensorflow as tf
 from tests import toys
 from transformer import Callback, InputError
 from transformer.config import OPTIMIZERS, TrainerOptions
-from transformer.training import schedule, session
+from transformer.training import schedule, session, validation
 from transformer.training.reports.progress import verdict
 from transformer.training.state import State
 from transformer.weights import named_weights
@@ -210,7 +210,12 @@ def test_the_best_weights_outlive_the_last_three_saves_and_score_the_test_set(tm
     assert abs(toys.flat(trainer.model)).max() > 50
 
 
-def test_the_average_is_kept_where_it_validates_better_and_training_is_unaffected(tmp_path):
+@pytest.mark.parametrize("trial_tokens", [40, 4000], ids=["on half the data", "on all of it"])
+def test_the_average_is_kept_where_it_validates_better_and_training_is_unaffected(
+    tmp_path, monkeypatch, trial_tokens
+):
+    monkeypatch.setattr(validation, "TRIAL_TOKENS", trial_tokens)
+
     def noisy(name, average):
         return fit(tmp_path / name, 2, DATA * 40, DATA, keras.optimizers.Adam(0.5), average=average)
 

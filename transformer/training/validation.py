@@ -3,7 +3,7 @@
 import dataclasses
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 import keras
@@ -19,11 +19,12 @@ from transformer.training.placement import Placement, Shapes, explained_errors
 from transformer.training.prediction import Predictor
 from transformer.training.state import Row
 from transformer.training.step import losses
-from transformer.training.step.objective import Criteria, plain_objective
+from transformer.training.step.objective import Criteria, Sums, plain_objective
 from transformer.weights import swapped
 
 SAMPLE = 500  # sentences to decode, unless `valid_sample` says
 DECODED_TOGETHER = 128
+TRIAL_TOKENS = 4000  # few will do, for the weights and their average read the same ones
 _IdPair = tuple[list[int], list[int]]
 
 
@@ -47,6 +48,8 @@ class Validator:
         criteria = dataclasses.replace(
             criteria, smoothing=0.0, metrics={**top_k, **criteria.metrics}
         )
+        if placement.plain_cpu and criteria.loss is losses.cross_entropy:
+            criteria = dataclasses.replace(criteria, loss=losses.cross_entropy_to_report)
         self._objective = plain_objective(model, criteria, training=False)
         self._shapes = Shapes(placement.fixed)
         self.graphs: dict[np.dtype, Callable] = {}
@@ -56,38 +59,21 @@ class Validator:
         self.names += [] if end_token is None else ["exact_match", "precision", "recall", "f1"]
 
     def row(self, batches: Sequence[Batch], average: Average | None, step: int) -> Row:
-        """A validation's figures: of the weights, or of their average if its loss is lower."""
-        scores, chosen = self.forced(batches), {}
+        """A validation's figures: of the weights, or of their average if it wins a trial."""
+        chosen: Mapping[str, tf.Variable] = {}
+        sums, rest = [], batches
         if average and step >= AVERAGE_EVERY:
+            trial, rest = _trial_and_rest(batches)
+            sums = self._sums(trial)
             with swapped(self._model, average.variables):
-                others = self.forced(batches)
-            if others["loss"] < scores["loss"]:
-                scores, chosen = others, average.variables
+                others = self._sums(trial)
+            if self._means(others)["loss"] < self._means(sums)["loss"]:
+                sums, chosen = others, average.variables
         with swapped(self._model, chosen):
-            scores |= self.decoded(batches, self._sample)
+            scores = self._means([*sums, *self._sums(rest)]) | self.decoded(batches, self._sample)
         chiefs = self._placement.agree(*(v * self._placement.chief for v in scores.values()))
         row = {f"valid_{name}": value for name, value in zip(scores, chiefs, strict=True)}
         return {**row, "averaged": int(bool(chosen))} if average else row
-
-    def forced(self, batches: Sequence[Batch]) -> dict[str, float]:
-        """Loss, perplexity, accuracies and the user's figures, with the right ids fed in."""
-        dtype = batches[0][1].dtype
-        if dtype not in self.graphs:
-            self.graphs[dtype] = self._placement.inference(
-                lambda source, target: self._objective(source, target, None)[1],
-                [tf.TensorSpec([None, None], dtype)] * 2,
-            )
-        padded = [self._shapes(batch) for batch in batches if batch[1][:, 1:].any()]
-        with explained_errors():
-            sums = self._placement.map(
-                lambda batch: self.graphs[dtype](*(tf.constant(x.astype(dtype)) for x in batch)),
-                padded,
-            )
-        tokens = sum(float(s["tokens"]) for s in sums)
-        means = {
-            name: sum(float(s[name]) for s in sums) / tokens for name in ["loss", *self._forced]
-        }
-        return {"loss": means["loss"], "perplexity": math.exp(min(means["loss"], 700)), **means}
 
     def decoded(self, batches: Sequence[Batch], most: int | None = None) -> dict[str, float]:
         """Scores of greedy output, on at most `most` sentences spread evenly over the data."""
@@ -111,13 +97,38 @@ class Validator:
     def evaluate(self, batches: Sequence[Batch]) -> dict[str, float]:
         """Every figure, on all of the data, and the time that a sentence took."""
         began = time.perf_counter()
-        scores = self.forced(batches)
+        scores = self._means(self._sums(batches))
         if self._end is not None:
             self.decoded(batches, 1)  # so that the time is of decoding, and not of tracing
             began = time.perf_counter()
         scores |= self.decoded(batches)
         sentences = sum(int(target[:, 1:].any(1).sum()) for _, target in batches)
         return {**scores, "seconds_per_sentence": (time.perf_counter() - began) / sentences}
+
+    def _sums(self, batches: Sequence[Batch]) -> list[Sums]:
+        """Each batch's figures, with the right ids fed in."""
+        padded = [self._shapes(batch) for batch in batches if batch[1][:, 1:].any()]
+        if not padded:
+            return []
+        dtype = padded[0][1].dtype
+        if dtype not in self.graphs:
+            self.graphs[dtype] = self._placement.inference(
+                lambda source, target: self._objective(source, target, None)[1],
+                [tf.TensorSpec([None, None], dtype)] * 2,
+            )
+        with explained_errors():
+            return self._placement.map(
+                lambda batch: self.graphs[dtype](*(tf.constant(x.astype(dtype)) for x in batch)),
+                padded,
+            )
+
+    def _means(self, sums: Sequence[Sums]) -> dict[str, float]:
+        """Loss, perplexity, accuracies and the user's figures."""
+        tokens = sum(float(s["tokens"]) for s in sums)
+        means = {
+            name: sum(float(s[name]) for s in sums) / tokens for name in ["loss", *self._forced]
+        }
+        return {"loss": means["loss"], "perplexity": math.exp(min(means["loss"], 700)), **means}
 
     def _decode(self, rows: Sequence[_IdPair]) -> list[list[int]]:
         assert self._end is not None
@@ -129,6 +140,14 @@ class Validator:
         """The ids between start and end."""
         ids = ids[1:]
         return [i for i in (ids[: ids.index(self._end)] if self._end in ids else ids) if i]
+
+
+def _trial_and_rest(batches: Sequence[Batch]) -> tuple[list[Batch], list[Batch]]:
+    """Batches from all over the data that hold about `TRIAL_TOKENS` or more, and the others."""
+    labelled = [batch for batch in batches if batch[1][:, 1:].any()]
+    tokens = sum(np.count_nonzero(target[:, 1:]) for _, target in labelled)
+    every = max(tokens // TRIAL_TOKENS, 1)
+    return labelled[::every], [batch for i, batch in enumerate(labelled) if i % every]
 
 
 def _text(value: object) -> str:

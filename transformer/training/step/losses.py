@@ -18,6 +18,12 @@ def cross_entropy(labels: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
     return token_mean(losses, labels)
 
 
+def cross_entropy_to_report(labels: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
+    """The same in a third of a CPU's time: the operation above always takes its gradient too."""
+    log_probs = tf.gather(tf.nn.log_softmax(widen(logits)), labels, batch_dims=2)
+    return token_mean(-log_probs, labels)
+
+
 def uniform_cross_entropy(labels: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
     """Cross-entropy against the uniform distribution, which label smoothing mixes in."""
     logits = widen(logits)
