@@ -244,3 +244,10 @@ def test_fit_takes_a_pipeline_over_a_tensorflow_dataset(tmp_path):
     history = trainer.fit(text.map(lambda pt, en: (ids(pt), ids(en))).padded_batch(4))
     assert [row["step"] for row in history] == [3, 6]
     assert history[1]["train_loss"] < history[0]["train_loss"]
+
+
+def test_held_out_batches_of_padding_count_for_nothing_and_alone_are_refused(copier):
+    padding = DATA[0][0], np.zeros_like(DATA[0][1])
+    assert copier.evaluate([padding, *DATA])["loss"] == copier.evaluate(DATA)["loss"]
+    with pytest.raises(InputError, match="only padding"):
+        copier.evaluate([padding])

@@ -66,10 +66,11 @@ class Feed:
         self.length = count
 
     def whole(self) -> list[Batch]:
+        """Every batch that has something to predict."""
         if self.endless:
             raise InputError(f"{self._name} repeats for ever. Leave out its .repeat().")
-        batches = list(self.epoch(0))
-        if not any(target[:, 1:].any() for _, target in batches):
+        batches = [batch for batch in self.epoch(0) if batch[1][:, 1:].any()]
+        if not batches:
             raise InputError(f"{self._name} holds only padding.")
         return batches
 

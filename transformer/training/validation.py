@@ -107,9 +107,9 @@ class Validator:
 
     def _sums(self, batches: Sequence[Batch]) -> list[Sums]:
         """Each batch's figures, with the right ids fed in."""
-        padded = [self._shapes(batch) for batch in batches if batch[1][:, 1:].any()]
-        if not padded:
+        if not batches:
             return []
+        padded = [self._shapes(batch) for batch in batches]
         dtype = padded[0][1].dtype
         if dtype not in self.graphs:
             self.graphs[dtype] = self._placement.inference(
@@ -142,12 +142,11 @@ class Validator:
         return [i for i in (ids[: ids.index(self._end)] if self._end in ids else ids) if i]
 
 
-def _trial_and_rest(batches: Sequence[Batch]) -> tuple[list[Batch], list[Batch]]:
+def _trial_and_rest(batches: Sequence[Batch]) -> tuple[Sequence[Batch], Sequence[Batch]]:
     """Batches from all over the data that hold about `TRIAL_TOKENS` or more, and the others."""
-    labelled = [batch for batch in batches if batch[1][:, 1:].any()]
-    tokens = sum(np.count_nonzero(target[:, 1:]) for _, target in labelled)
+    tokens = sum(int(np.count_nonzero(target[:, 1:])) for _, target in batches)
     every = max(tokens // TRIAL_TOKENS, 1)
-    return labelled[::every], [batch for i, batch in enumerate(labelled) if i % every]
+    return batches[::every], [batch for i, batch in enumerate(batches) if i % every]
 
 
 def _text(value: object) -> str:
