@@ -59,9 +59,10 @@ def make_plan(given: Mapping[str, Any], folder: RunFolder, say: Say) -> Plan:
         return _resumed(given, folder, found, say)
     elif not settings.names_data(given):
         # A new start on the run's own data. One that never saved also keeps what was asked of it.
-        stored = TrainOptions.of(found["settings"]).with_role("data") | {"init_from": None}
+        before = settings.of_run(found)
+        stored = TrainOptions.of(before).with_role("data") | {"init_from": None}
         if not options.overwrite:
-            stored |= {name: found["settings"].get(name) for name in found["given"]}
+            stored |= {name: before.get(name) for name in found["given"]}
         given = settings.combined(stored, given)
         _check_data_is_known(found, given)
     return _new(given, folder, found, say)
