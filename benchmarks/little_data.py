@@ -37,13 +37,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("other", type=Path, help="the other checkout")
     parser.add_argument("data", nargs="+", help="de=FOLDER of Multi30k, or vi=FILE from Tatoeba")
+    parser.add_argument("--seed", help="for both checkouts, in place of their default")
     flags = parser.parse_args()
+    settings = ["--max-minutes=6", *([f"--seed={flags.seed}"] if flags.seed else [])]
     for language, _, data in (entry.partition("=") for entry in flags.data):
         for checkout in flags.other, commands.ROOT:
             with tempfile.TemporaryDirectory() as scratch:
                 train, test = splits(Path(data), language)
                 run, pairs = Path(scratch, "run"), written(Path(scratch, "a.tsv"), language, train)
-                command = sys.executable, str(checkout / "train.py"), pairs, "--max-minutes=6"
+                command = sys.executable, str(checkout / "train.py"), pairs, *settings
                 subprocess.run([*command, f"--checkpoint-folder={run}"], check=True)
                 report = commands.evaluate(run, written(Path(scratch, "b.tsv"), language, test))
             scores = f"chrF {report['chrf']:.2f}, BLEU {report['bleu']:.2f}"

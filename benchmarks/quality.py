@@ -8,11 +8,11 @@ from benchmarks import commands
 TEST = "test_2016_flickr"
 
 
-def flags_for(record: str, data: Path) -> tuple[list[str], list[str]]:
+def flags_for(record: str, data: Path, minutes: float) -> tuple[list[str], list[str]]:
     """Those for training, and those for scoring. Without a test set, held-out pairs are scored."""
     return {
         "published": (
-            [*commands.multi30k_training(data), "--size=tiny", "--max-minutes=60"],
+            [*commands.multi30k_training(data), "--size=tiny", f"--max-minutes={minutes}"],
             [*commands.multi30k(data, TEST), "--beam=5", "--tokenize=none"],
         ),
         "french": (
@@ -29,8 +29,9 @@ def main() -> None:
     parser.add_argument("record", choices=("published", "french", "spanish", "vietnamese"))
     parser.add_argument("data", type=Path, help="Multi30k's folder, or Tatoeba's file")
     parser.add_argument("--runs", type=Path, default=Path("runs"), help="where the run is kept")
+    parser.add_argument("--minutes", type=float, default=60, help="the published record's budget")
     flags = parser.parse_args()
-    training, scoring = flags_for(flags.record, flags.data)
+    training, scoring = flags_for(flags.record, flags.data, flags.minutes)
     resumed = (flags.runs / flags.record).exists()
     minutes = commands.train(flags.runs / flags.record, *training)
     spent = "resumed" if resumed else f"{minutes:.1f} min"
