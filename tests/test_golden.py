@@ -68,7 +68,7 @@ def resumed_run(folder):
 @pytest.fixture(autouse=True)
 def two_streams(monkeypatch):
     """Each stream draws its own dropout."""
-    monkeypatch.setattr("transformer.devices.streams", lambda: 2)
+    monkeypatch.setattr("transformer.machine.streams", lambda: 2)
 
 
 @pytest.mark.parametrize("fixed", [False, True])

@@ -3,7 +3,6 @@
 import contextlib
 import importlib.util
 import json
-import math
 import os
 import re
 import sys
@@ -13,13 +12,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from transformer import console
+from transformer import console, machine
 from transformer.errors import InputError
 
 if TYPE_CHECKING:
     import tensorflow as tf
 
-MAX_STREAMS = 8
 NVIDIA_DEVICES = Path("/dev")
 _forked_with_tensorflow = False  # and so without the threads that it waits for
 _strategies: dict[str, "tf.distribute.Strategy"] = {}
@@ -90,35 +88,6 @@ def check_device(device: str, tpu: bool = True) -> str:
     return device.lower()
 
 
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def memory() -> float:
-    """The bytes that this process may use: the machine's, or its container's."""
-    limits = [math.inf]
-    with contextlib.suppress(AttributeError, ValueError, OSError):
-        limits.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
-    for name in ("memory.max", "memory/memory.limit_in_bytes"):
-        with contextlib.suppress(ValueError, OSError):
-            limits.append(int(Path("/sys/fs/cgroup", name).read_text()))
-    return min(limits)
-
-
-def check_memory(weights: int, copies: float, doing: str, advice: str) -> None:
-    """Refuse at once what the system would kill later. Each copy of the weights is in float32."""
-    if (needed := 4 * weights * copies) > memory():
-        raise InputError(
-            f"{doing} a model of {weights:,} weights takes about {needed / 1e9:,.1f} GB of memory, "
-            f"and there are {memory() / 1e9:,.1f} GB. {advice}"
-        )
-
-
-def streams() -> int:
-    """Parts of a batch that a CPU computes side by side. Small operations use one core each."""
-    return min(cores(), MAX_STREAMS)
-
-
 def kind(strategy: "tf.distribute.Strategy") -> str:
     """Where `strategy` computes: "CPU", "GPU" or "TPU"."""
     tf = import_tensorflow()
@@ -132,7 +101,7 @@ def kind(strategy: "tf.distribute.Strategy") -> str:
 def describe(strategy: "tf.distribute.Strategy") -> str:
     name, replicas = kind(strategy), strategy.num_replicas_in_sync
     if name == "CPU":
-        detail = console.count(cores(), "core")
+        detail = console.count(machine.cores(), "core")
     else:
         detail = _gpu_details().get("device_name", "an accelerator")
     workers = f", on {workers_of(strategy)} machines" if workers_of(strategy) > 1 else ""
@@ -224,10 +193,11 @@ def _make_strategy(device: str) -> "tf.distribute.Strategy":
     if device == "cpu" or not gpus:
         # A pool keeps the large buffers that malloc would hand back and fault in at every step.
         os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")
+        streams = machine.streams()
         with contextlib.suppress(RuntimeError):  # TensorFlow has started: slower, no less right
             tf.config.set_visible_devices([], "GPU")
-            tf.config.threading.set_intra_op_parallelism_threads(cores() // streams())
-            tf.config.threading.set_inter_op_parallelism_threads(streams())
+            tf.config.threading.set_intra_op_parallelism_threads(machine.cores() // streams)
+            tf.config.threading.set_inter_op_parallelism_threads(streams)
     if in_cluster():
         return _cluster_strategy()
     if not gpus:

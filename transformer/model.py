@@ -11,7 +11,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from transformer import devices, pretrained
+from transformer import machine, pretrained
 from transformer.config.architecture import Architecture, Style
 from transformer.errors import InputError
 from transformer.layers.attention import KeyValues
@@ -65,7 +65,7 @@ class Transformer(KerasModel):
         self.architecture = shape = Architecture(
             source_vocab_size, target_vocab_size, *depths, d_model, num_heads, d_ff, norm, style
         )
-        devices.check_memory(shape.weight_count, 1, "Building", "Choose smaller sizes.")
+        machine.check_memory(shape.weight_count, 1, "Building", "Choose smaller sizes.")
         self.dropout, self.word_dropout = dropout, word_dropout
 
         def make(kind: type, name: str, *sizes: Any) -> Any:

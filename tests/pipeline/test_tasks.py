@@ -86,6 +86,16 @@ def test_a_users_own_model_keeps_its_pieces_and_gains_the_letters_it_lacks(tmp_p
     assert ours.pieces(range(4)) == ["<pad>", "<unk>", "<s>", "</s>"]
 
 
+def test_a_run_knows_its_tokenizers_file_wherever_it_has_moved(tmp_path):
+    own, other = tmp_path / "own.model", tmp_path / "other.model"
+    for path, kind in (own, "bpe"), (other, "char"):
+        path.write_bytes(tokenizers.make(kind, PAIRS, 400, ()).source.model)
+    train(PAIRS[:50], checkpoint_folder=tmp_path / "run", max_steps=1, tokenizer=own, **QUICK)
+    assert plan(tmp_path, PAIRS[:50], tokenizer=own.rename(tmp_path / "moved.model")).resumed
+    with pytest.raises(InputError, match="differs in --tokenizer"):
+        plan(tmp_path, PAIRS[:50], tokenizer=other)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -173,7 +173,7 @@ def test_new_weights_are_taken_up_without_a_dropped_request(serve, copy):
 
 
 def test_waiting_requests_share_a_batch_and_a_large_one_takes_turns(monkeypatch):
-    monkeypatch.setattr("transformer.devices.streams", lambda: 1)
+    monkeypatch.setattr("transformer.machine.streams", lambda: 1)
     batches, go = [], threading.Event()
 
     class Recorder:

@@ -7,8 +7,8 @@ from transformer.config.options import EvaluateOptions
 from transformer.console import count, say
 from transformer.data.sources import SPLIT_NAMES, Sources
 from transformer.errors import InputError
-from transformer.formats import Pair, read_side
-from transformer.text.languages import Languages, same_language
+from transformer.formats import Pair, read_side, side_languages
+from transformer.text.languages import Languages
 from transformer.text.normalizing import normalize
 
 Columns = dict[str, list[str]]  # by what a message calls them
@@ -96,20 +96,17 @@ def _by_source(rows: list[int], sources: list[str], targets: list[list[str]]) ->
 
 
 def _languages(options: EvaluateOptions) -> Languages:
-    """As given, or else as the files' names say."""
-    files = [paths[0] for paths in (options.source, options.target or options.reference) if paths]
-    named = [read_side(path, options.encoding)[1] for path in files]
-    given = options.source_lang, options.target_lang
-    if len(set(named) - {None}) < 2:
+    given, targets = (options.source_lang, options.target_lang), options.target or options.reference
+    if not (options.source and targets):
         return given
-    for file, name, language in zip(files, named, given, strict=True):
-        if name and language and not same_language(name, language):
-            say(f"{file} is read as {language}, though its name says {name}.")
-    return given[0] or named[0], given[1] or named[1]
+    found = side_languages(options.source[0], targets[0], given)
+    for note in found.notes:
+        say(note)
+    return found.source_lang, found.target_lang
 
 
 def _lines(paths: Sequence[str], options: EvaluateOptions) -> list[str]:
-    return [normalize(line) for path in paths for line in read_side(path, options.encoding)[0]]
+    return [normalize(line) for path in paths for line in read_side(path, options.encoding)]
 
 
 def _filled(lines: list[str]) -> int:

@@ -10,6 +10,7 @@ from transformer.config.declaring import flag
 from transformer.config.options import DataOptions
 from transformer.errors import InputError
 from transformer.formats import Pair, Reader
+from transformer.text.languages import Languages
 from transformer.text.normalizing import normalize
 
 STARTER = Path(__file__).with_name("starter.tsv")
@@ -40,7 +41,7 @@ class Sources:
         return split in self._splits
 
     @property
-    def languages(self) -> tuple[str | None, str | None]:
+    def languages(self) -> Languages:
         """As given or, once the training data has been read, as it names them."""
         train = self._splits["train"]
         if not isinstance(train, Reader):

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from transformer import devices
+from transformer import machine
 from transformer.config.architecture import Architecture, position_waves
 from transformer.storage.stored_model import StoredModel
 from transformer.storage.weights import DamagedWeights
@@ -21,7 +21,7 @@ def write_ctranslate2(stored: StoredModel, folder: Path, quantize: str | None = 
 
     shape, (source, target) = stored.record.architecture, stored.tokenizers.both()
     style = shape.style
-    devices.check_memory(shape.weight_count, 2, "Converting", "Choose a smaller model.")
+    machine.check_memory(shape.weight_count, 2, "Converting", "Choose a smaller model.")
     spec = specs.TransformerSpec.from_config(
         (shape.num_layers, shape.num_decoder_layers),
         shape.num_heads,

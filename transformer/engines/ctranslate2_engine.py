@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from transformer import devices
+from transformer import devices, machine
 from transformer.config.options import SearchOptions
 from transformer.engines.conversion import write_ctranslate2
 from transformer.engines.protocol import Candidate, Ids
@@ -113,10 +113,10 @@ def leave_copy(stored: StoredModel) -> None:
 def _opened(folder: Path, device: str) -> Any:
     import ctranslate2
 
-    streams = devices.streams()
+    streams = machine.streams()
     try:
         on_cpu = ctranslate2.Translator(
-            str(folder), inter_threads=streams, intra_threads=devices.cores() // streams
+            str(folder), inter_threads=streams, intra_threads=machine.cores() // streams
         )
     except (RuntimeError, ValueError) as error:
         raise _Unreadable(error) from None

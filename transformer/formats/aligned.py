@@ -22,7 +22,8 @@ def name_language(file: File) -> str | None:
     return (regional and language_tag(regional[0])) or language_tag(re.split(r"[-._ ]", name)[-1])
 
 
-def read_aligned(source: File, target: File, request: Request) -> Iterator[Pair]:
+def note_languages(source: File, target: File, request: Request) -> None:
+    """What the files' names say fills in what was not asked for."""
     named = name_language(source), name_language(target)
     if all(named) and named[0] != named[1]:
         request.found(*named)
@@ -31,6 +32,9 @@ def read_aligned(source: File, target: File, request: Request) -> Iterator[Pair]
             if name and language and not same_language(name, language):
                 request.note(f"{file} is read as {language}, though its name says {name}.")
 
+
+def read_aligned(source: File, target: File, request: Request) -> Iterator[Pair]:
+    note_languages(source, target, request)
     both = zip_longest(sentences(source), sentences(target))
     for count, (left, right) in enumerate(both):
         if left is None or right is None:

@@ -5,13 +5,11 @@ from collections.abc import Sequence
 from transformer.errors import InputError
 from transformer.formats.packing import File
 from transformer.formats.request import Request
-from transformer.text.languages import base_language, written_form
-
-Named = tuple[str | None, str | None]  # the languages that a file names, as source and target
+from transformer.text.languages import Languages, base_language, written_form
 
 
 def of_one_direction(
-    corpora: Sequence[list[File]], named: Sequence[Named], request: Request, by_region: bool
+    corpora: Sequence[list[File]], named: Sequence[Languages], request: Request, by_region: bool
 ) -> list[list[File]]:
     """Pass over the files of other languages than those asked for, and refuse an open choice.
 

@@ -19,7 +19,7 @@ from transformer.formats.packing import MIB, File, plain_name
 from transformer.formats.request import Request
 from transformer.formats.text import undecodable
 from transformer.text.codes import arguments
-from transformer.text.languages import language_tag
+from transformer.text.languages import Languages, language_tag
 
 MAX_PO_BYTES = 256 * MIB  # a catalogue is held in memory
 _STRING = r'"[^"\\\r\n]*(?:\\.[^"\\\r\n]*)*"'
@@ -158,7 +158,7 @@ def fields(header: Message | None) -> dict[str, str]:
     return {key.strip().lower(): value.strip() for key, _, value in lines}
 
 
-def languages(header: dict[str, str], file: File) -> tuple[str | None, str | None]:
+def languages(header: dict[str, str], file: File) -> Languages:
     """The target is the header's, or else that of its place: de/LC_MESSAGES/app.po, or de.po."""
     declared = header.get("language", "")
     path = PurePosixPath(file.member or file.path.absolute().as_posix())

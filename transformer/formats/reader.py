@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from transformer.errors import InputError
-from transformer.formats.aligned import name_language, read_aligned, sentences
+from transformer.formats.aligned import name_language, note_languages, read_aligned, sentences
 from transformer.formats.delimited import read_delimited
 from transformer.formats.directions import of_one_direction
 from transformer.formats.packing import (
@@ -30,6 +30,7 @@ from transformer.formats.tmx import read_tmx
 from transformer.formats.wmt import read_wmt
 from transformer.formats.workbook import read_workbook
 from transformer.formats.xliff import read_xliff
+from transformer.text.languages import Languages
 
 Paths = AnyPath | Sequence[AnyPath]
 Columns = str | Sequence[str | int]
@@ -142,7 +143,7 @@ class Reader:
             request.note(f"{files[0]} is passed over: {why}")
         return None
 
-    def _languages_of(self, files: list[File]) -> tuple[str | None, str | None]:
+    def _languages_of(self, files: list[File]) -> Languages:
         """Those that a corpus with pairs names by itself."""
         probe = replace(self._request, source_lang=None, target_lang=None, notes=[])
         with suppress(InputError, StopIteration):  # reading it in earnest will tell
@@ -198,10 +199,16 @@ def read_lines(path: AnyPath | None, encoding: str | None, longest: int) -> Iter
     return arriving_lines(_only_file(existing_file(path, encoding)), longest)
 
 
-def read_side(path: AnyPath, encoding: str | None) -> tuple[Iterator[str], str | None]:
-    """The sentences of one of several aligned files, blank ones too, and its name's language."""
-    file = _only_file(existing_file(path, encoding))
-    return sentences(file), name_language(file)
+def read_side(path: AnyPath, encoding: str | None) -> Iterator[str]:
+    """The sentences of one of several aligned files, blank ones too."""
+    return sentences(_only_file(existing_file(path, encoding)))
+
+
+def side_languages(source: AnyPath, target: AnyPath, given: Languages) -> Request:
+    """The languages of two aligned files, as given or else as their names say."""
+    files = [_only_file(existing_file(path, None)) for path in (source, target)]
+    note_languages(files[0], files[1], request := Request(*given))
+    return request
 
 
 def _read(files: list[File], request: Request) -> Iterator[Pair]:

@@ -11,7 +11,7 @@ from transformer.formats.packing import File
 from transformer.formats.request import Pair, Request
 from transformer.formats.xml_places import Attributes, Places, escaped, open_xml
 from transformer.text.icu import find_choices
-from transformer.text.languages import language_tag
+from transformer.text.languages import Languages, language_tag
 from transformer.text.segments import MARK, Role
 
 OUR_STATE = "transformer:mt"  # XLIFF 2.0 has no state for a machine's output
@@ -32,7 +32,7 @@ _SPACE = "{http://www.w3.org/XML/1998/namespace}space"
 
 
 def read_xliff(file: File, request: Request) -> Iterator[Pair]:
-    directions: dict[tuple[str | None, str | None], tuple[int, int]] = {}
+    directions: dict[Languages, tuple[int, int]] = {}
     left_out = dict.fromkeys(("untranslated units", "unreviewed machine output", "ICU messages"), 0)
     for unit in elements(file, "trans-unit", "unit"):
         languages = _languages(unit)
@@ -86,7 +86,7 @@ def open_xliff(file: File, request: Request) -> Document:
     return document
 
 
-def _languages(unit: Element) -> tuple[str | None, str | None]:
+def _languages(unit: Element) -> Languages:
     for parent in unit.iterancestors("{*}file", "{*}xliff"):
         source = parent.get("source-language") or parent.get("srcLang")
         if source:

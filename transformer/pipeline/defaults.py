@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from transformer import devices
+from transformer import devices, machine
 from transformer.config.architecture import Architecture
 from transformer.config.optimizers import WEIGHT_DECAYS, learning_rate
 from transformer.config.options import SIZES, TrainOptions
@@ -30,7 +30,7 @@ class Hardware:
 def hardware(options: TrainOptions) -> Hardware:
     strategy = devices.get_strategy(options.device, quiet=True)
     accelerators = 0 if devices.kind(strategy) == "CPU" else strategy.num_replicas_in_sync
-    return Hardware(accelerators, devices.cores())
+    return Hardware(accelerators, machine.cores())
 
 
 def choose_vocab_size(pairs: int, characters: int, hardware: Hardware) -> int:

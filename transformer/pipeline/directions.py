@@ -10,13 +10,8 @@ from transformer.text.tokenizer import Tokenizer
 
 def tag_pieces(languages: Languages) -> list[str]:
     """For the way there, and the way back."""
-    source, target = languages
-    if not source or not target or same_variant(source, target):
-        raise InputError(
-            "--both-directions needs a name for each side, by which to choose the way later. "
-            "Give --source-lang and --target-lang, and let them differ."
-        )
-    return [f"<to:{target}>", f"<to:{source}>"]
+    _check_names(languages)
+    return [f"<to:{language}>" for language in reversed(languages)]
 
 
 def with_both(record: Record, tokenizer: Tokenizer) -> Record:
@@ -31,14 +26,25 @@ def with_both(record: Record, tokenizer: Tokenizer) -> Record:
     return dataclasses.replace(record, tags=there, directions=directions)
 
 
-def tags_back(record: Record) -> tuple[int, ...]:
-    """What goes before a source on the way back. A model without that way is refused."""
-    tag_pieces((record.source_lang, record.target_lang))
-    back = record.toward(record.target_lang, record.source_lang, "The starting model").tags
-    shared = record.tokenizers.source == record.tokenizers.target
+def tags_back(record: Record) -> Tags | None:
+    return record.toward(record.target_lang, record.source_lang, "The starting model").tags
+
+
+def check_way_back(record: Record) -> None:
+    """Of a starting model, which must know that way by a tag before the source alone."""
+    _check_names((record.source_lang, record.target_lang))
+    back, shared = tags_back(record), record.tokenizers.source == record.tokenizers.target
     if back is None or back.target or not shared:
         raise InputError(
             "--both-directions goes on only from a model that was trained with it. Leave it out, "
             "and tune a model for each direction."
         )
-    return back.source
+
+
+def _check_names(languages: Languages) -> None:
+    source, target = languages
+    if not source or not target or same_variant(source, target):
+        raise InputError(
+            "--both-directions needs a name for each side, by which to choose the way later. "
+            "Give --source-lang and --target-lang, and let them differ."
+        )

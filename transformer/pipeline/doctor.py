@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
-from transformer import __version__, devices
+from transformer import __version__, devices, machine
 from transformer.data.sources import STARTER
 from transformer.formats import read_pairs
 from transformer.pipeline.training import train
@@ -30,7 +30,7 @@ Finding = tuple[str, str, bool]  # of what, what was found, and whether that is 
 
 def examine(device: str) -> Iterator[Finding]:
     system = f"Python {platform.python_version()}, {platform.system()} {platform.machine()}"
-    yield "transformer", f"{__version__} on {system}, {devices.memory() / 2**30:.0f} GiB", True
+    yield "transformer", f"{__version__} on {system}, {machine.memory() / 2**30:.0f} GiB", True
     yield "packages", devices.versions(*PACKAGES), True
     try:
         with warnings.catch_warnings(record=True) as notes:

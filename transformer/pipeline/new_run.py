@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from transformer import devices
+from transformer import machine
 from transformer.config.architecture import check_heads
 from transformer.config.options import SIZES, TrainOptions
 from transformer.console import Say, count
@@ -64,10 +64,12 @@ def plan_new_run(given: dict[str, Any], found: Record | None, say: Say) -> Plan:
     if options.both_directions:
         longest = max(record.longest.both())
         record = dataclasses.replace(record, longest=Sides(longest, longest))
-    copies = 2 if defaults.hardware(options).accelerators else 5 + devices.streams()
+    copies = 2 if defaults.hardware(options).accelerators else 5 + machine.streams()
     advice = "Choose a smaller model." if model else "Lower --d-model, --d-ff or --num-layers."
-    devices.check_memory(record.architecture.weight_count, copies, "Training", advice)
+    machine.check_memory(record.architecture.weight_count, copies, "Training", advice)
     content = {**sources.fingerprints, **({"weights": start.fingerprint(model)} if model else {})}
+    if own := tokenizers.fingerprint(options.tokenizer):
+        content["tokenizer"] = own
     stored = settings.storable(options)
     run = Run(
         stored,
@@ -137,7 +139,7 @@ def _from_model(
     prefix = given.get("prefix")
     record = start.directed(model, sources.languages, prefix is not None, say)
     if given.get("both_directions"):
-        directions.tags_back(record)  # to be refused before the text is tokenised
+        directions.check_way_back(record)
     if record.origin:
         say(f"Starting from {record.origin}.")
     letters = Sides(Counter[str](prefix or ""), Counter[str]())

@@ -17,7 +17,7 @@ from transformer.data import overlap
 from transformer.data.corpus import Corpus, Text
 from transformer.data.sources import SPLIT_NAMES, Sources, file_options
 from transformer.errors import InputError
-from transformer.pipeline import defaults, settings
+from transformer.pipeline import defaults, settings, tokenizers
 from transformer.pipeline.new_run import STARTER_NOTICE, Plan, plan_new_run
 from transformer.pipeline.start import fingerprint, open_start
 from transformer.storage.record import BareRecord, Record, Run
@@ -77,10 +77,12 @@ def _own_record(folder: RunFolder, overwrite: bool) -> Record | None:
 
 
 def _resumed(given: dict[str, Any], folder: RunFolder, found: Record, run: Run, say: Say) -> Plan:
+    if tokenizers.fingerprint(given.get("tokenizer")) == found.data.content.get("tokenizer", ""):
+        given = {**given, "tokenizer": run.settings["tokenizer"]}  # the same file, wherever it is
     options = TrainOptions.of(settings.combined(run.settings, given))
     stored = settings.storable(options)
     record = dataclasses.replace(found, run=dataclasses.replace(run, settings=stored))
-    content, tokenizers = found.data.content, folder.read_tokenizers(found)
+    content, sides = found.data.content, folder.read_tokenizers(found)
     differences = settings.conflicts(run.settings, given)
     # The run has long had its starting weights, so their folder may have changed or gone.
     if options.init_from and stored["init_from"] != run.settings["init_from"]:
@@ -90,7 +92,7 @@ def _resumed(given: dict[str, Any], folder: RunFolder, found: Record, run: Run, 
         say(STARTER_NOTICE)
 
     splits = ["train", "valid", *(["test"] if "test" in content else [])]
-    corpus = cached = Corpus.load(folder.data_cache(run), tokenizers, splits)
+    corpus = cached = Corpus.load(folder.data_cache(run), sides, splits)
     # With a cache, only the data that the user names is read, so held-out files may have moved.
     read = [split for split in SPLIT_NAMES if not cached or settings.names_data(given, split)]
     if "train" not in read and (read or given.keys() & DataOptions.declared()):
@@ -104,7 +106,7 @@ def _resumed(given: dict[str, Any], folder: RunFolder, found: Record, run: Run, 
                 differences.append(f"the {SPLIT_NAMES[split]}")
         if not cached and not differences:
             with contextlib.ExitStack() as stack:
-                corpus = Text(sources, options, stack, run.held_out_by).tokenized(tokenizers, say)
+                corpus = Text(sources, options, stack, run.held_out_by).tokenized(sides, say)
     if differences or corpus is None:
         raise InputError(
             f"{folder} holds a run that differs in {'; '.join(differences)}. Choose another "

@@ -1,5 +1,6 @@
 """The tokenizers of a run from nothing: learnt from its text, or made from the user's file."""
 
+import contextlib
 import warnings
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -8,6 +9,7 @@ from transformer.config.options import TOKENIZERS, TrainOptions, tokenizer_kinds
 from transformer.errors import InputError
 from transformer.formats import Pair
 from transformer.storage.record import Sides
+from transformer.storage.run_folder import digest
 from transformer.text.scripts import UNSPACED
 from transformer.text.tokenizer import Tokenizer
 
@@ -39,6 +41,14 @@ def make(name: str, sample: Sequence[Pair], size: int, tags: Collection[str]) ->
         return Sides(*(Tokenizer.train(texts[i::2], size, kinds[i]) for i in (0, 1)))
     one = Tokenizer.train(texts, size, kinds[0], tags) if kinds else _from_file(name, texts, tags)
     return Sides(one, one)
+
+
+def fingerprint(name: str | None) -> str | None:
+    """Of the user's own file."""
+    if name and not tokenizer_kinds(name):
+        with contextlib.suppress(OSError):  # a resumed run has its own copy
+            return digest(Path(name).read_bytes())
+    return None
 
 
 def _are_words(texts: Sequence[str]) -> bool:

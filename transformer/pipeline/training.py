@@ -120,11 +120,12 @@ def _batches(plan: Plan, strategy: Any) -> dict[str, Batches]:
     sizes = {"train": tokens, "valid": held_out, "test": held_out}
     shapes = {"train": MOST_SHAPES, "valid": 2, "test": 2} if run.fitted_shapes else {}
     seed, sampled = options.seed, run.sampled_softmax
+    back = directions.tags_back(plan.record) if options.both_directions else None
 
     def batches(split: str) -> Batches:
         sides, around = plan.corpus.splits[split], frame
-        if options.both_directions and split != "test":
-            sides = both_ways(*sides, tags.source, directions.tags_back(plan.record))
+        if back and split != "test":
+            sides = both_ways(*sides, tags.source, back.source)
             around = dataclasses.replace(frame, before=((), frame.before[1]))
         return Batches(*sides, sizes[split], seed, fixed, around, sampled, shapes.get(split))
 

@@ -10,7 +10,7 @@ import ml_dtypes  # noqa: F401 (teaches NumPy bfloat16)
 import numpy as np
 import safetensors
 
-from transformer import console, devices
+from transformer import console, machine
 from transformer.config.architecture import Architecture
 from transformer.errors import InputError
 from transformer.pretrained import m2m, marian, t5
@@ -46,7 +46,7 @@ def import_model(repository: Folder, path: Path) -> None:
     except (KeyError, TypeError, ValueError, AttributeError, RuntimeError) as error:
         raise InputError(f"{name} is not laid out as a {kind} model is ({error!r}).") from None
     weights = blueprint.architecture.weight_count
-    devices.check_memory(weights, 2.5, "Importing", "Choose a smaller model.")  # before fetching it
+    machine.check_memory(weights, 2.5, "Importing", "Choose a smaller model.")  # before fetching it
     origin = Origin(name, blueprint.family, repository.commit, repository.licence())
     console.say(f"Importing {origin}. This happens once.")
     arrays, shape = _arrays(_Tensors(repository), blueprint)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from transformer import devices
+from transformer import machine
 from transformer.config.options import SearchOptions
 from transformer.text.segments import Segment
 from transformer.translation.results import Result
@@ -32,7 +32,7 @@ class _Part:
 class Batcher:
     def __init__(self, search: SearchOptions) -> None:
         self._search = search
-        self._idle = devices.streams()
+        self._idle = machine.streams()
         self._pool = ThreadPoolExecutor(self._idle)
         self._waiting: list[_Part] = []
 

@@ -73,7 +73,7 @@ class Origin:
 class Data:
     starter: bool = False
     pairs: int | None = None
-    content: dict[str, str] = field(default_factory=dict)  # each split's hash, and the start's
+    content: dict[str, str] = field(default_factory=dict)  # hashes of the files that it read
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import keras
 import tensorflow as tf
 
-from transformer import console, devices
+from transformer import console, devices, machine
 from transformer.config.options import TrainerOptions
 from transformer.data.shapes import Shapes
 from transformer.errors import InputError
@@ -36,7 +36,7 @@ class Placement:
         self._say = console.silent if options.quiet or not self.chief else console.say
         self.jit = self.fixed and self.kind != "TPU"  # a TPU's strategy compiles by itself
         self.plain_cpu = self.kind == "CPU" and not self.fixed
-        self.streams = devices.streams() if self.plain_cpu else 1
+        self.streams = machine.streams() if self.plain_cpu else 1
         _set_precision(model, options.precision, self.strategy)
 
     def scope(self) -> contextlib.AbstractContextManager:

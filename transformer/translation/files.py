@@ -15,6 +15,7 @@ from transformer.formats.request import OtherLanguage, Request
 from transformer.formats.translatable import BY_SUFFIX, FORMATS, STRUCTURED, format_of, suffix_of
 from transformer.storage import files
 from transformer.storage.outputs import STANDARD_INPUT, check_output
+from transformer.text.languages import Languages
 from transformer.text.segments import Segment
 from transformer.translation.choosing import COPIED
 from transformer.translation.results import WITHHELD, Result
@@ -49,9 +50,7 @@ class SomeFailed(InputError):
         self.account = account
 
 
-def translate_files(
-    options: FileOptions, languages: tuple[str | None, str | None], translate: Translate
-) -> Account:
+def translate_files(options: FileOptions, languages: Languages, translate: Translate) -> Account:
     request = Request(*languages, two_columns(options.columns), options.sheet)
     account, source = Account(), Path(options.input or "-").expanduser()
     if options.in_place and options.output:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from transformer import devices
+from transformer import machine
 from transformer.config.options import SearchOptions
 from transformer.engines.protocol import Candidate, Engine
 from transformer.storage.stored_model import StoredModel
@@ -46,7 +46,7 @@ def in_batches(
             batches.append([])
         batches[-1].append(i)
     inputs = [[items[i] for i in batch] for batch in batches]
-    with ThreadPoolExecutor(devices.streams()) as pool:
+    with ThreadPoolExecutor(machine.streams()) as pool:
         outputs = list(pool.map(function, inputs) if len(inputs) > 1 else map(function, inputs))
     results = dict(zip(itertools.chain(*batches), itertools.chain(*outputs), strict=True))
     return [results[i] for i in range(len(items))]
