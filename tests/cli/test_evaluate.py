@@ -56,6 +56,13 @@ def test_hypotheses_are_compared_with_a_model(cli, file, trained):
     assert report["chrf"] < 60 < report["against"]["chrf"]
 
 
+def test_two_files_are_compared_without_a_model(cli, file):
+    flags = "--hypotheses", file("h", THEIRS), "--reference", file("r", FIRST), "--json"
+    report = json.loads(cli("evaluate", *flags, "--against", file("other", FIRST))[1])
+    assert report["chrf"] == pytest.approx(sacrebleu.corpus_chrf(THEIRS, [FIRST]).score)
+    assert report["against"]["chrf"] == 100
+
+
 def test_saved_translations_stay_in_step_with_their_sources(cli, file, trained, tmp_path):
     data = "--source", file("s", ["", "red dog."]), "--reference", file("r", ["", "rot Hund."])
     cli("evaluate", *data, "--model", trained, "--output", "out")
@@ -77,6 +84,9 @@ def test_files_that_do_not_match_are_refused(cli, file, trained):
     for flags, message in [
         (["--hypotheses", short, "--reference", first], "--hypotheses has 1 line, but --ref"),
         (["--hypotheses", first, "--target", first, "--reference", short], "short has 1 line"),
+        (["--hypotheses", first, "--reference", first, "--against", short], "--against has 1 line"),
+        (["--hypotheses", first, "--hypotheses", first], "give the other as --against"),
+        (["--hypotheses", first, "--reference", first, first], "needs its own --reference"),
         (["--hypotheses", first, "--source", first], "Name the right translations"),
         (["--reference", first, "--model", trained], "Give --source too"),
         (["--hypotheses", first, "--target", short, "--output", first], "--output"),

@@ -55,12 +55,14 @@ def test_single_words_get_characters(pair, both, kind):
     assert tokenizers.choose([pair], both) == kind
 
 
-def test_words_are_learnt_by_their_letters_and_watched_by_their_errors(tmp_path):
+def test_words_are_learnt_by_their_letters_and_watched_by_their_errors(tmp_path, capsys):
     rng, sounds = random.Random(0), {"a": "AH", "b": "B", "k": "K", "o": "OW", "s": "S", "t": "T"}
     words = sorted({"".join(rng.choices(list(sounds), k=rng.randint(3, 5))) for _ in range(1500)})
     pairs = [(word, " ".join(map(sounds.get, word))) for word in words]
     options = {**QUICK, "valid_every_epochs": 6, "monitor": "wer", "checkpoint_folder": tmp_path}
-    history = train(pairs[1:], epochs=18, **options)
+    history = train(pairs[1:], epochs=18, **options | {"quiet": False})
+    said = capsys.readouterr().err
+    assert f"wer {history[5]['valid_wer']:.4g}" in said and "--init-from" not in said
     assert history[-1]["valid_wer"] < min(history[5]["valid_wer"], 0.05)
     translator = Translator.load(tmp_path)
     assert translator.tokens("bat") == ["▁", "b", "a", "t", "</s>"]
@@ -148,6 +150,21 @@ def test_one_model_translates_both_ways(two_way, cli):
         assert list(Models(ServeOptions(model=[str(two_way)], target_lang=only)).directions) == ways
 
 
+def test_evaluate_says_the_way_which_flags_or_the_files_names_choose(two_way, cli, tmp_path):
+    (source := tmp_path / "test.de").write_text("rot Hund.")
+    (target := tmp_path / "test.en").write_text("red dog.")
+    bare = toys.write_pairs(tmp_path / "bare.tsv", [("rot Hund.", "red dog.")])
+    for data in ("--source", source, "--target", target), (bare, "--target-lang=en"):
+        _, report, said = cli("evaluate", *data, "--model", two_way)
+        assert "Exact match 100.0%" in report and "translates de to en" in said
+    assert "column 2 is taken to be en" in said
+
+
+def test_the_card_of_both_ways_names_them(two_way, cli, tmp_path):
+    cli("export", "--model", two_way, "--output", tmp_path / "out")
+    assert "| Directions | en to de; de to en |" in (tmp_path / "out/README.md").read_text()
+
+
 def test_a_run_of_both_ways_resumes_exactly_without_its_cache(tmp_path):
     options = {**QUICK, **BOTH, "dropout": 0.1, "schedule": "constant", "average": False}
     whole = train(
@@ -173,3 +190,11 @@ def test_a_typed_tag_is_one_piece_and_no_number(tmp_path):
     assert tokenizer.pieces(*tokenizer.encode(["<2de> dog"])) == ["▁", "<2de>", "▁dog"]
     assert all(s.startswith(("<2de> ", ">>eng<< ")) for s, _ in made.corpus.pairs("train"))
     assert made.options.protect
+
+
+def test_a_tag_that_training_lacked_is_flagged(tmp_path, trained):
+    pairs = [(f"<2de> {source}", target) for source, target in PAIRS[:50]]
+    train(pairs, checkpoint_folder=tmp_path, max_steps=1, **QUICK)
+    for folder, expected in (tmp_path, [False, True]), (trained, [False, False]):
+        results = Translator.load(folder).results(["<2de> dog", "<2es> dog"], beam=1)
+        assert [any("was trained with" in note for note in r.warnings) for r in results] == expected

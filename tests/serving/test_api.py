@@ -27,6 +27,14 @@ def test_json_a_form_and_a_query_give_the_same(client):
         assert client.post("/translate", **{way: ASK}).json() == expected
 
 
+def test_a_form_is_utf_8_whether_it_is_escaped_or_not(client):
+    headers = {"Content-Type": "application/x-www-form-urlencoded"}
+    for text in "€+5+→+7", "%E2%82%AC+5+%E2%86%92+7":
+        form = f"q={text}&source=en&target=de".encode()
+        reply = client.post("/translate", content=form, headers=headers)
+        assert reply.json()["translatedText"] == "€ 5 → 7"
+
+
 def test_a_list_gives_lists_with_alternatives_and_the_memory_serves_its_own_direction(client):
     asked = {"q": ["Save", "", "dog 42."], "source": "AUTO", "target": "de-AT", "alternatives": 2}
     reply = client.post("/translate", json=asked).json()

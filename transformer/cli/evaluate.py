@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from transformer import pretrained
-from transformer.cli.flags import parse, with_data
+from transformer.cli.flags import check_once, parse, with_data
 from transformer.cli.models import open_model
 from transformer.config.options import DEFAULT_FOLDER, EvaluateOptions
 from transformer.console import count, say
@@ -15,6 +15,7 @@ from transformer.data.cleaning import hashes
 from transformer.data.corpus import Corpus
 from transformer.data.scored import Scored
 from transformer.errors import InputError
+from transformer.formats.delimited import OneColumn
 from transformer.storage.outputs import check_output, writing
 from transformer.storage.run_folder import RunFolder
 from transformer.storage.stored_model import StoredModel
@@ -33,25 +34,28 @@ def run(arguments: Sequence[str]) -> int:
     options = EvaluateOptions.of(
         with_data(*parse(EvaluateOptions, arguments, "[FILE] [flags]", ABOUT))
     )
+    check_once("--hypotheses", arguments, "To compare two, give the other as --against.")
     if options.data and RunFolder(name := options.data[0]).weights.exists():
         raise InputError(f"{name} is a run, not data. Did you mean --checkpoint-folder {name}?")
     lists = options.data, options.source, options.target, options.reference
     files = [path for paths in lists for path in paths or []]
-    check_output(
-        "--output", options.output, [*files, *options.lookups, *filter(None, [options.hypotheses])]
-    )
+    theirs = filter(None, [options.hypotheses, options.against])
+    check_output("--output", options.output, [*files, *options.lookups, *theirs])
     named = bool(files or options.dataset)
     chosen = options.model or options.checkpoint_folder != DEFAULT_FOLDER
     own = [open_model(options)] if chosen or not (options.hypotheses and named) else []
-    other = [pretrained.open_model(options.against)] if options.against else []
+    rival = None if options.against_a_file else options.against
+    other = [pretrained.open_model(rival)] if rival else []
     data = _read(options, [*own, *other]) if named else _validation_data(options, own[0])
     models = other if options.hypotheses else [*own, *other]
+    models = [_directed(model, data) for model in models]
     from transformer.translation.evaluation import evaluate
 
     sources = hashes(data.sources)
     for warning in filter(None, (overlap.warning(model, sources, "scored") for model in models)):
         say(f"Warning: {warning}")
-    translators = [Translator(model, _directed(options, model, data)) for model in models]
+    directed = dataclasses.replace(options, source_lang=None, target_lang=None)
+    translators = [Translator(model, directed) for model in models]
     report, translations = evaluate(translators, data, options)
     if options.output:
         with writing(options.output) as output:
@@ -60,18 +64,25 @@ def run(arguments: Sequence[str]) -> int:
     return 0
 
 
-def _directed(options: EvaluateOptions, model: StoredModel, data: Scored) -> EvaluateOptions:
+def _directed(model: StoredModel, data: Scored) -> StoredModel:
     """The data's languages choose among a model's directions, if it has a choice."""
-    source, target = data.languages if model.record.directions else (None, None)
-    return dataclasses.replace(options, source_lang=source, target_lang=target)
+    if model.record.directions:
+        model = model.toward(*data.languages)
+        say(f"{model.folder} translates {model.record.source_lang} to {model.record.target_lang}.")
+    return model
 
 
 def _read(options: EvaluateOptions, models: list[StoredModel]) -> Scored:
-    """In the first model's direction, unless flags say otherwise."""
-    if models and not (options.source_lang or options.target_lang):
+    """In the first model's direction, unless flags or the files' names choose another."""
+    by_names = models and models[0].record.directions and options.source
+    if models and not (options.source_lang or options.target_lang or by_names):
         source, target = models[0].record.source_lang, models[0].record.target_lang
         options = dataclasses.replace(options, source_lang=source, target_lang=target)
-    return scored.read(options)
+    try:
+        return scored.read(options)
+    except OneColumn as error:
+        more = " Each further reference needs its own --reference." * bool(options.reference)
+        raise InputError(f"{error}{more}") from None
 
 
 def _validation_data(options: EvaluateOptions, model: StoredModel) -> Scored:

@@ -34,6 +34,6 @@ def _report(account: Account, say: Say) -> None:
             f"Look at these first{f' ({flagged:,} have warnings)' if flagged > len(shown) else ''}:"
         )
     for place, result in shown:
-        why = "; ".join(result.warnings) or "the model is least sure of it"
+        why = "; ".join(result.warnings) or "among the lowest scores"
         score = "" if result.score is None else f" (score {result.score:.2f})"
         say(f"  {place}: {result.source!r:.60}: {why}{score}")

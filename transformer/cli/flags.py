@@ -67,6 +67,12 @@ def with_data(given: dict[str, Any], words: list[str]) -> dict[str, Any]:
     return {**given, "data": words} if words else given
 
 
+def check_once(name: str, arguments: Sequence[str], advice: str) -> None:
+    """The last of a repeated flag counts, which is no good where people expect all to."""
+    if sum(word.split("=")[0] == name for word in arguments) > 1:
+        raise InputError(f"{name} takes one file. {advice}")
+
+
 def _add(group: Any, kind: type[Options], name: str) -> None:
     value_type, declaration = kind.declared()[name]
     default, text = getattr(kind, name), declaration.help.replace("%", "%%")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from transformer import console
-from transformer.cli.flags import parse
+from transformer.cli.flags import check_once, parse
 from transformer.cli.models import open_model
 from transformer.config.options import TranslateOptions
 from transformer.console import Say, count, say
@@ -35,8 +35,7 @@ def run(arguments: Sequence[str]) -> int:
     options = TranslateOptions.of(given)
     if "beam" not in given:
         options = TranslateOptions.of({**given, "beam": max(options.beam, options.n_best)})
-    if sum(word.split("=")[0] == "--input" for word in arguments) > 1:
-        raise InputError("--input takes one file. Join several with cat, and pipe them in.")
+    check_once("--input", arguments, "Join several with cat, and pipe them in.")
     if options.input and sentences:
         raise InputError(f"Give sentences or --input, not both: {sentences[0]!r} is stray.")
     if structured := _is_structured(options, sentences):

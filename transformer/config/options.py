@@ -324,9 +324,14 @@ class EvaluateOptions(SearchOptions, TranslatorOptions, DataOptions):
         None, "local", COMMON, "score these translations, one to a line, in place of a model's",
         metavar="FILE")
     against: str | None = option(
-        None, "local", COMMON, "another model to compare with", metavar="FOLDER|NAME")
+        None, "local", COMMON, "another model, or a file of translations, to compare with",
+        metavar="FOLDER|NAME|FILE")
     output: str | None = option(None, "local", COMMON, "save the translations", metavar="FILE")
     json: bool = option(False, "local", COMMON, "print one JSON object")
+
+    @property
+    def against_a_file(self) -> bool:
+        return bool(self.against and Path(self.against).expanduser().is_file())
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -19,12 +19,14 @@ class Scored:
     sources: list[str]  # blank, if only translations and references were given
     references: list[list[str]]  # one or more for each source
     hypotheses: list[str] | None
+    against: list[str] | None
     places: list[int | None]  # for each pair that was given, its place in the lists above
     languages: Languages
 
 
 def read(options: EvaluateOptions) -> Scored:
-    if (options.reference or options.hypotheses) and not (options.data or options.dataset):
+    by_line = options.reference or options.hypotheses or options.against_a_file
+    if by_line and not (options.data or options.dataset):
         # Line by line, blank ones too, or the files would slip against each other.
         sources = _lines(options.source, options) if options.source else None
         targets = {"--target": _lines(options.target, options)} if options.target else {}
@@ -46,7 +48,8 @@ def of_pairs(pairs: Sequence[Pair], options: EvaluateOptions, languages: Languag
 def _joined(
     sources: list[str] | None, columns: Columns, options: EvaluateOptions, languages: Languages
 ) -> Scored:
-    if sources is None and (options.against or not options.hypotheses):
+    against = options.against if options.against_a_file else None
+    if sources is None and (options.against != against or not options.hypotheses):
         raise InputError("A model needs sources to translate. Give --source too.")
     columns |= {f"--reference {path}": _lines([path], options) for path in options.reference or []}
     if not columns:
@@ -65,18 +68,21 @@ def _joined(
 
     apart = [[i] for i in whole]
     groups = _by_source(whole, sources, targets) if sources and not options.reference else apart
-    hypotheses = _lines([options.hypotheses], options) if options.hypotheses else None
-    if hypotheses is not None and groups != apart and _filled(hypotheses) == len(groups):
-        say("--hypotheses has one line for all the targets of a source.")
-        hypotheses = hypotheses[: len(groups)]
-    elif hypotheses is not None:
-        _check_length("--hypotheses", hypotheses, longest, length)
-        hypotheses = [hypotheses[group[0]] for group in groups]
+
+    def translations(flag: str, path: str) -> list[str]:
+        lines = _lines([path], options)
+        if groups != apart and _filled(lines) == len(groups):
+            say(f"{flag} has one line for all the targets of a source.")
+            return lines[: len(groups)]
+        _check_length(flag, lines, longest, length)
+        return [lines[group[0]] for group in groups]
+
     place = {i: number for number, group in enumerate(groups) for i in group}
     return Scored(
         [sources[group[0]] if sources else "" for group in groups],
         [list(dict.fromkeys(text for i in group for text in targets[i])) for group in groups],
-        hypotheses,
+        translations("--hypotheses", options.hypotheses) if options.hypotheses else None,
+        translations("--against", against) if against else None,
         list(map(place.get, range(length))),
         languages,
     )

@@ -43,8 +43,10 @@ def model_card(stored: StoredModel, options: ExportOptions) -> str:
     scores = {"BLEU": "valid_bleu", "chrF": "valid_chrf", "loss": "valid_loss"}
     shown = ", ".join(f"{name} {about[key]:.2f}" for name, key in scores.items() if key in about)
     data = f"{record.data.pairs:,} pairs" if record.data.pairs else "not recorded"
+    two_way = not record.origin and options.format != "savedmodel"  # whose graph holds one tag
     facts = {
         "Format": options.format + (f", {options.quantize}" if options.quantize else ""),
+        "Directions": two_way and _plain("; ".join(map(str, record.directions))),
         "Pretrained model": record.origin and _plain(str(record.origin)),
         "Model": f"{shape.num_layers}+{shape.num_decoder_layers} layers, width {shape.d_model}, "
         f"{shape.num_heads} heads, {shape.norm}-norm",

@@ -56,10 +56,12 @@ def choose_columns(
             sides.reverse()
         order = request.direction(where, [column.said.language for column in sides])
         source, target = (sides[place] for place in order)
-        if request.source_lang and not any(column.said.language for column in sides):
+        language = request.source_lang or request.target_lang
+        if language and not any(column.said.language for column in sides):
+            column = source if request.source_lang else target
             request.note(
-                f"{where} names no languages, so column {source} is taken to be "
-                f"{request.source_lang}. If it is the other one, say so with --columns."
+                f"{where} names no languages, so column {column} is taken to be {language}. "
+                "If it is the other one, say so with --columns."
             )
     if any(names) or len(present) > 2 or request.columns:
         request.note(f"{where}: the source is column {source}, and the target column {target}.")

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from transformer import console
-from transformer.config.options import DEFAULT_FOLDER
+from transformer.config.options import DEFAULT_FOLDER, tokenizer_kinds
 from transformer.console import Say
 from transformer.pipeline.new_run import Plan
 from transformer.storage.run_folder import RunFolder
@@ -63,7 +63,8 @@ def conclude(plan: Plan, folder: RunFolder, say: Say) -> None:
     data = plan.record.data
     if not plan.options.quiet:
         _show_samples(plan, folder)
-    if not (plan.options.init_from or data.starter) and (data.pairs or 0) < LITTLE_DATA:
+    spelling = "char" in tokenizer_kinds(plan.options.tokenizer or "")
+    if not (plan.options.init_from or data.starter or spelling) and (data.pairs or 0) < LITTLE_DATA:
         say(
             "For translation, so few pairs go much further from a pretrained model: "
             "try --init-from auto, with another --checkpoint-folder."

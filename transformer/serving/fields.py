@@ -2,6 +2,7 @@
 
 import json
 from typing import Any
+from urllib.parse import parse_qsl
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -70,8 +71,11 @@ async def read_fields(request: Request, most: int) -> Fields:
             raise too_large
         return message
 
-    limited, values = Request(request.scope, counted), dict[str, Any](request.query_params)
-    if "json" in request.headers.get("content-type", "").lower():
+    limited, values = Request(request.scope, counted), _decoded(request.scope["query_string"])
+    kind = request.headers.get("content-type", "").lower()
+    if "urlencoded" in kind:
+        return Fields(values | _decoded(await limited.body()))
+    if "json" in kind:
         body = await limited.body()
         try:
             return Fields({**values, **json.loads(body)})
@@ -87,6 +91,11 @@ async def read_fields(request: Request, most: int) -> Fields:
     except (HTTPException, ValueError, LookupError):
         raise InputError("Invalid request: the form cannot be read") from None
     return Fields(values)
+
+
+def _decoded(form: bytes) -> dict[str, Any]:
+    """Starlette would read what is not escaped as Latin-1, and `curl -d` escapes nothing."""
+    return dict(parse_qsl(form.decode(errors="replace"), keep_blank_values=True))
 
 
 def _whole(name: str, value: Any) -> str:

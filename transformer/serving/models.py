@@ -130,9 +130,10 @@ def _directions(stored: StoredModel, options: ServeOptions) -> Iterator[Directio
         ]
     for source, target in found or [(None, None)]:
         if not (source and target):
+            which = "that it translates" if record.directions else "for it; any names will do"
             raise InputError(
-                "Clients ask by language, so give a --source-lang and --target-lang that "
-                f"{stored.folder} translates."
+                f"Clients ask {stored.folder} by language, so give a --source-lang and "
+                f"--target-lang {which}."
             )
         yield source, target
 

@@ -106,6 +106,11 @@ class Tokenizer:
         (number,) = self.ids([piece])
         return number != self.special.unknown and not self._processor.is_unused(number)
 
+    def lacks_tag(self, text: str) -> str | None:
+        """The tag that is typed before `text`, if this has pieces for others but not for it."""
+        tag = split_tag(text)[0].strip()
+        return tag if tag and not self.has_piece(tag) and self._has_tags else None
+
     def unknown(self, characters: Iterable[str]) -> set[str]:
         """What of these `encode` has no piece for, in the form in which it would look them up."""
         letters = {letter for c in characters for letter in self._processor.normalize(c)}
@@ -117,6 +122,10 @@ class Tokenizer:
         control = self._processor.is_control(list(range(len(self))))
         marks = [i for i, is_mark in enumerate(control) if is_mark and i != self.special.end]
         return sorted({PAD, self.special.unknown, *marks, *self.ids(["<0x0A>", "<0x0D>"])})
+
+    @functools.cached_property
+    def _has_tags(self) -> bool:
+        return any(split_tag(f"{piece} x")[0] for piece in self.pieces(range(len(self))))
 
     @functools.cached_property
     def _respelling(self) -> dict[int, str]:

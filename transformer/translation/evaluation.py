@@ -29,7 +29,7 @@ def evaluate(
     scored: Scored,
     options: EvaluateOptions,
 ) -> tuple[dict[str, Any], list[str]]:
-    """Score the hypotheses, or else the first translator, and compare with the next one, if any.
+    """Score the hypotheses, or else the first translator, and compare with what follows, if any.
 
     Also returns the translations that were scored.
     """
@@ -48,6 +48,7 @@ def evaluate(
         outputs.insert(0, scored.hypotheses)
         pairs = zip(sources, scored.hypotheses, strict=True)
         results = [Result(source, text, None, None, "model", ()) for source, text in pairs]
+    outputs += [scored.against] if scored.against else []
 
     against: dict[str, Any] = {}
     for name, metric in metrics.items():

@@ -26,13 +26,17 @@ def search(
     sizes = [(len(ids) + 1) * max(options.beam, 2) for ids in parts]
     found = iter(in_batches(lambda batch: engine.search(batch, options, n_best), parts, sizes))
     drafts = []
-    for ids, own in zip(encoded, cut, strict=True):
-        note = (
-            f"a sentence of {len(ids):,} tokens is far longer than any in training and was "
-            f"translated in {len(own)} pieces"
-        )
+    for text, ids, own in zip(texts, encoded, cut, strict=True):
+        notes = []
+        if own[1:]:
+            notes.append(
+                f"a sentence of {len(ids):,} tokens is far longer than any in training and was "
+                f"translated in {len(own)} pieces"
+            )
+        if tag := stored.tokenizers.source.lacks_tag(text):
+            notes.append(f"the tag {tag} is not one that the model was trained with")
         each = [[_draft(stored, candidate) for candidate in next(found)] for _ in own]
-        drafts.append(joined([[Draft("", notes=(note,))], *each]) if own[1:] else each[0])
+        drafts.append(joined([[Draft("", notes=tuple(notes))], *each]) if notes else each[0])
     return drafts
 
 

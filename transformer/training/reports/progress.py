@@ -124,6 +124,8 @@ class Progress(Callback):
             for name in self._session.meters.extras
         }
         layouts = {"loss": prefix + " loss {:.3f}", **_SHOWN, **extras}
+        if watched := (self._session.stopping.metric or "").partition("_")[2]:
+            layouts.setdefault(watched, watched + " {:.4g}")
         values = {name: row.get(f"{prefix}_{name}") for name in layouts}
         return ", ".join(layouts[name].format(v) for name, v in values.items() if v is not None)
 
