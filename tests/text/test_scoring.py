@@ -27,3 +27,7 @@ def test_a_repeated_token_is_right_only_as_often_as_the_reference_has_it():
 def test_error_rates_count_the_edits_to_the_nearest_reference():
     rates = error_rates(["a b c", "", "x"], [["z z z z", "a b d e"], ["ab"], [""]])
     assert rates == pytest.approx({"wer": (2 + 1 + 1) / (4 + 1), "cer": (3 + 2 + 1) / (7 + 2)})
+
+
+def test_any_space_parts_words():
+    assert error_rates(["5\u00a0km\u202f!"], [["5 km !"]]) == {"wer": 0, "cer": 0}

@@ -51,10 +51,13 @@ def error_rates(hypotheses: Sequence[str], references: Sequence[Sequence[str]]) 
         changed = found.substitutions + found.deletions
         return changed + found.insertions, changed + found.hits
 
+    def spaced(text: str) -> str:
+        return " ".join(text.split())  # for jiwer takes a no-break space for a letter
+
     rates = {}
     for name, align in ("wer", jiwer.process_words), ("cer", jiwer.process_characters):
         nearest = [
-            min(edits_and_length(align(reference, hypothesis)) for reference in own)
+            min(edits_and_length(align(spaced(right), spaced(hypothesis))) for right in own)
             for hypothesis, own in zip(hypotheses, references, strict=True)
         ]
         edits, length = map(sum, zip(*nearest, strict=True))
