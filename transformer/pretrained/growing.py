@@ -2,7 +2,7 @@
 
 import dataclasses
 import unicodedata
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,7 +36,7 @@ def grow(stored: StoredModel, characters: Sides[set[str]]) -> Grown:
     for name, (before, after) in dict(zip(shape.tables, sides, strict=True)).items():
         table = weights[f"{name}.table"]
         new = after.pieces(range(len(before), len(after)))
-        weights[f"{name}.table"] = np.vstack([table, *(_first_row(c, table, before) for c in new)])
+        weights[f"{name}.table"] = np.vstack([table, _first_rows(new, table, before)])
     if shape.style.output_bias:
         bias = weights["logits.bias"]
         more = np.full(len(target) - len(bias), np.median(bias), bias.dtype)
@@ -61,16 +61,22 @@ def with_pieces(tokenizer: Tokenizer, characters: Collection[str]) -> Tokenizer:
     return Tokenizer(proto.SerializeToString(), tokenizer.special)
 
 
-def _first_row(character: str, table: np.ndarray, tokenizer: Tokenizer) -> np.ndarray:
-    """The unknown piece's row, for that is what the model has read and written in its place.
+def _first_rows(characters: Sequence[str], table: np.ndarray, tokenizer: Tokenizer) -> np.ndarray:
+    """The unknown piece's row, for that is what the model has read and written in their place.
 
-    To tell it from other new ones, it leans towards its relatives, as Ä does to ä and A, and in a
-    direction of its own.
+    Each leans in a direction of its own, and towards its relatives, as Ä does to ä and A. Most of what
+    all relatives share is left out, or Ä would take the place of ö. The rest puts letters before
+    new symbols where a letter is due.
     """
     unknown, usual = tokenizer.special.unknown, table[:: max(len(table) // 2000, 1)]
-    bare = unicodedata.normalize("NFKD", character)[0]
-    relatives = set(tokenizer.ids([character.swapcase(), bare])) - {unknown}
-    own = np.random.RandomState(ord(character)).standard_normal(table.shape[1]) * usual.std(0)
-    if relatives:
-        own = own / 2 + table[sorted(relatives)].mean(0) - usual.mean(0)
-    return (table[unknown] + own / 2).astype(table.dtype)
+    spread, middle = usual.std(0), usual.mean(0)
+    leans, kin = np.zeros((len(characters), table.shape[1])), {}
+    for i, character in enumerate(characters):
+        leans[i] = np.random.RandomState(ord(character)).standard_normal(len(spread)) * spread
+        bare = unicodedata.normalize("NFKD", character)[0]
+        if relatives := set(tokenizer.ids([character.swapcase(), bare])) - {unknown}:
+            kin[i] = table[sorted(relatives)].mean(0) - middle
+    common = sum(kin.values()) / max(len(kin), 1)
+    for i, row in kin.items():
+        leans[i] = leans[i] / 2 + row - 0.6 * common
+    return (table[unknown] + leans / 2).astype(table.dtype)
