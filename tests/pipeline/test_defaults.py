@@ -24,8 +24,17 @@ def test_few_pairs_get_a_shallow_model_and_over_many_epochs_a_strong_decay():
     assert recipe(max_minutes=6) == (2, 0.5, 0.01, 2048)
     assert recipe(epochs=8) == recipe() == (2, 0.1, 0.005, 1024)
     assert recipe(epochs=20, size="tiny", weight_decay=0.0) == (4, 0, 0.01, 2048)
-    assert recipe(9000, epochs=20) == (4, 0.1, 0.005, 1024)
+    assert recipe(9000, epochs=20) == (4, 0.5, 0.005, 1024)
     assert recipe(epochs=20, init_from="run") == (4, 0.1, 0.001, 1024)
+
+
+def test_the_decay_of_a_long_run_falls_as_its_corpus_grows():
+    def decay(tokens, **options):
+        options = TrainOptions(vocab_size=8000, **{"epochs": 20, **options})
+        return choose(options, tokens // 16, tokens, CPU).weight_decay
+
+    assert list(map(decay, (60_000, 165_000, 300_000, 450_000, 10**7))) == [0.5, 0.4, 0.2, 0.1, 0.1]
+    assert (decay(165_000, epochs=8), decay(165_000, optimizer="adamw")) == (0.1, 0.01)
 
 
 def multi30k_sized(**options):

@@ -19,6 +19,7 @@ CPU_FLOPS_PER_CORE = 45e9
 ACCELERATOR_FLOPS = 4e12
 PLENTY_OF_UPDATES = 20_000
 FEW_PAIRS = 8000
+FADING_EPOCHS = 5
 
 
 @dataclass(frozen=True)
@@ -56,14 +57,17 @@ def choose(options: TrainOptions, pairs: int, tokens: int, hardware: Hardware) -
     elif batch == 2048:
         epochs = expected_epochs(_fill(options, batch_tokens=batch), tokens, hardware)
         batch = _for_accelerators(batch, tokens * (epochs if options.budgeted else 30), hardware)
-    if few and optimizer == "muon":
-        options = _against_rote_learning(options, batch, tokens, hardware)
+    rate = learning_rate(optimizer, options.d_model, bool(options.init_from))
+    epochs = expected_epochs(_fill(options, batch_tokens=batch), tokens, hardware)
+    by_rote = optimizer == "muon" and not options.init_from and 10 < epochs < math.inf
+    if few and by_rote:
+        rate, batch = 2 * rate, min(2 * batch, 2048)
     options = _fill(options, batch_tokens=batch)
     assert options.batch_tokens
     steps_per_epoch = math.ceil(tokens / options.batch_tokens)
     epochs = expected_epochs(options, tokens, hardware)
     dropout, word_dropout = dropouts(options, epochs, tokens)
-    rate = learning_rate(optimizer, options.d_model, bool(options.init_from))
+    decay = _weight_decay(options.learning_rate or rate, steps_per_epoch)
     # A few hundred steps on fresh data are too few to get far at the usual rate.
     sprint = _is_fresh(options, epochs) and epochs * steps_per_epoch < 1000
     return _fill(
@@ -71,7 +75,7 @@ def choose(options: TrainOptions, pairs: int, tokens: int, hardware: Hardware) -
         dropout=dropout,
         word_dropout=word_dropout if options.dropout is None else 0.0,
         learning_rate=2 * rate if sprint and optimizer == "muon" else rate,
-        weight_decay=WEIGHT_DECAYS.get(optimizer, 0.0),
+        weight_decay=decay if by_rote else WEIGHT_DECAYS.get(optimizer, 0.0),
         optimizer=optimizer,
         schedule="linear",
         monitor="chrf",
@@ -143,14 +147,9 @@ def architecture(options: TrainOptions, tokenizers: Sides[Tokenizer]) -> Archite
     return Architecture(*sizes, **{name: getattr(options, name) for name in SHAPE})
 
 
-def _against_rote_learning(
-    options: TrainOptions, batch: int, tokens: int, hardware: Hardware
-) -> TrainOptions:
-    """Over many epochs of few pairs, weights that fade quickly keep only what recurs."""
-    if not 10 < expected_epochs(_fill(options, batch_tokens=batch), tokens, hardware) < math.inf:
-        return options
-    rate = 2 * learning_rate("muon", options.d_model, False)
-    return _fill(options, weight_decay=0.5, learning_rate=rate, batch_tokens=min(2 * batch, 2048))
+def _weight_decay(rate: float, steps_per_epoch: int) -> float:
+    """Weights that fade within a few epochs keep only what recurs. In tenths, from 0.1 to 0.5."""
+    return min(max(math.floor(10 / (rate * steps_per_epoch * FADING_EPOCHS)), 1), 5) / 10
 
 
 def _for_accelerators(batch: int, tokens_in_all: float, hardware: Hardware) -> int:

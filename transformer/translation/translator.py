@@ -66,9 +66,9 @@ class Translator:
         """Open a run or an exported folder. It never downloads.
 
         `engine` is "auto", "tensorflow" or "ctranslate2", and `device` "cpu", "gpu", "gpu:N" or
-        "auto". `source_lang` and `target_lang` choose
-        among the model's directions. `memory` and `glossary` are files or lists of pairs.
-        `protect` overrides the model's own setting, and `min_score` withholds what scores less.
+        "auto". `source_lang` and `target_lang` choose among the model's directions. `memory` and
+        `glossary` are files or lists of pairs. `protect` overrides the model's own setting, and
+        `min_score` withholds what scores less.
         """
         settings = TranslatorOptions.of(options)
         return cls(StoredModel.read(RunFolder(checkpoint_folder)), settings)
