@@ -48,6 +48,21 @@ def import_tensorflow() -> Any:
     return sys.modules["tensorflow"]
 
 
+def device_scope(device: str) -> Callable[[], contextlib.AbstractContextManager]:
+    """Return a function that opens a `tf.device` scope for "cpu", "gpu", "gpu:N" or "auto"."""
+    tf = import_tensorflow()
+    gpus = tf.config.get_visible_devices("GPU")
+    if device == "cpu" or (device == "auto" and not gpus):
+        return lambda: tf.device("/CPU:0")
+    number = int(device.partition(":")[2] or 0)
+    if number >= len(gpus):
+        raise InputError(
+            f"--device {device} is not there: TensorFlow sees {console.count(len(gpus), 'GPU')}. "
+            "Check `nvidia-smi` and `pip install 'tensorflow[and-cuda]'`, or use --device cpu."
+        )
+    return lambda: tf.device(f"/GPU:{number}")
+
+
 def check_not_forked() -> None:
     if _forked_with_tensorflow:
         raise InputError(

@@ -23,6 +23,7 @@ from transformer.layers.generate_mask import generate_mask, padding_mask
 from transformer.layers.keras_model import KerasModel
 from transformer.layers.relative_positions import RelativePositions
 from transformer.search.loop import Cache
+from transformer.storage.probe import code_has_changed
 from transformer.storage.run_folder import RunFolder
 from transformer.storage.variables import assign_weights
 
@@ -104,6 +105,12 @@ class Transformer(KerasModel):
             )
         model = cls(**vars(record.architecture), **settings)
         assign_weights(model, weights, weights.path)
+        probe = weights.probe
+        is_comparable = cls is Transformer and model.compute_dtype == "float32"
+        if probe and is_comparable:
+            with tf.device("/CPU:0"):
+                if not probe.agrees_with_logits(model(*probe.inputs())):
+                    raise InputError(code_has_changed(folder))
         return model
 
     @classmethod
@@ -113,7 +120,8 @@ class Transformer(KerasModel):
 
     @property
     def has_named_weights(self) -> bool:
-        return is_ours(self)
+        """Whether files name the weights by layer. With another `call` they go by position."""
+        return type(self).call is Transformer.call
 
     def call(
         self,
@@ -192,16 +200,6 @@ class Transformer(KerasModel):
             x = layer.step(x, remember, memory, shaded, source_mask)
         return self._logits(self._final(x)), Cache(cache.source, (target_mask, remembered))
 
-    def alignment(self, source: tf.Tensor, target: tf.Tensor) -> tf.Tensor:
-        """Cross-attention, averaged over layers and heads: `[batch, target, source]`."""
-        source_mask, target_mask, _ = generate_mask(source, target)
-        context = self.encode(source, source_mask), self.decoder_positions(target_mask), source_mask
-        x, weights = self._embed(TARGET, target), []
-        for layer in self.decoder:
-            weights.append(layer.alignment(x, *context))
-            x = layer(x, *context)
-        return tf.reduce_mean(weights, [0, 2])
-
     def get_config(self) -> dict[str, Any]:
         keras_settings = {"name": self.name, "dtype": self.dtype_policy.name}
         rates = {"dropout": self.dropout, "word_dropout": self.word_dropout}
@@ -221,11 +219,6 @@ class Transformer(KerasModel):
 
     def _logits(self, states: tf.Tensor) -> tf.Tensor:
         return self.logits_bias(self.embeddings[-1].logits(states))
-
-
-def is_ours(model: keras.Model) -> bool:
-    """Whether `states` and `step` compute what `call` does, which a subclass may change."""
-    return isinstance(model, Transformer) and type(model).call is Transformer.call
 
 
 def _write(old: tf.Tensor, new: tf.Tensor, position: tf.Tensor | None, axis: int = 2) -> tf.Tensor:

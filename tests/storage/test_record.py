@@ -83,7 +83,9 @@ def test_a_resumed_format_1_run_keeps_its_cache_and_learns_its_sources(tmp_path)
         {"embedding_scale": 2.0},
     ],
 )
-def test_each_stored_choice_changes_both_engines_alike(copy, change):
+def test_each_stored_choice_changes_both_engines_alike(tmp_path, change):
+    copy = shutil.copytree(KEPT / "format-2", tmp_path / "run")  # it has no probe to contradict
+
     def scores():
         engines = (Translator.load(copy, engine=e) for e in ("tensorflow", "ctranslate2"))
         return [translator.score("red dog.", "rot Katze.") for translator in engines]

@@ -3,6 +3,7 @@ import pytest
 import tensorflow as tf
 
 from tests import toys
+from transformer.engines.adapter import ModelAdapter
 from transformer.training import muon
 from transformer.training.step import fused_loss, losses
 from transformer.training.step.gradients import differentiate
@@ -32,7 +33,7 @@ def test_the_fused_objective_and_its_gradient_equal_autodiff(smoothing, monkeypa
     arguments = *batch, SEED, 1.0
     objectives = (
         fused_objective(model, smoothing),
-        plain_objective(model, Criteria(smoothing=smoothing)),
+        plain_objective(ModelAdapter(model), Criteria(smoothing=smoothing)),
     )
     fused, plain = (differentiate(o, model.weights)(*arguments) for o in objectives)
     tf.nest.map_structure(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-4), fused, plain)

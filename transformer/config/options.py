@@ -260,7 +260,7 @@ class TranslatorOptions(ModelOptions):
         "auto", "local", COMMON, "what runs the model",
         choices=("auto", "tensorflow", "ctranslate2"))
     device: str = option(
-        "cpu", "local", DEVICE, "where CTranslate2 runs", metavar="cpu|gpu|gpu:N|auto")
+        "cpu", "local", DEVICE, "where the model runs", metavar="cpu|gpu|gpu:N|auto")
     memory: Any = option(
         None, "local", COMMON, "a file or folder of pairs whose strings come back as written; give "
         "it again for more, and the later wins", metavar="FILE", repeated=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from transformer.data.shapes import Batch, Shaped, buckets, fill, ladder
+from transformer.storage.probe import Probe
 from transformer.text.tokenizer import USUAL
 
 RUN = 4  # with fixed shapes, this many batches of one shape follow each other, for one call to take
@@ -48,7 +49,9 @@ class Batches:
         frame: Frame | None = None,
         sampled_softmax: bool = True,
         most_shapes: int | None = None,
+        probe: Probe | None = None,
     ) -> None:
+        self.probe = probe
         self.frame, self._sampled = frame or Frame(), sampled_softmax
         self._sides, self._seed, self._fixed = (sources, targets), seed, fixed_shapes
         self._starts = [np.cumsum(s.lengths, dtype=np.int64) - s.lengths for s in self._sides]

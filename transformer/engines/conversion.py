@@ -8,11 +8,15 @@ import numpy as np
 
 from transformer import machine
 from transformer.config.architecture import Architecture, position_waves
+from transformer.errors import InputError
 from transformer.storage.stored_model import StoredModel
-from transformer.storage.weights import DamagedWeights
 
 _ACTIVATIONS = {"relu": "RELU", "swish": "SWISH", "gelu": "GELU", "gelu_tanh": "GELUTanh"}
 _ROOM_FOR_TAGS = 256  # positions
+
+
+class NotConvertible(InputError):
+    """The weights are not those of the stock layers."""
 
 
 def write_ctranslate2(stored: StoredModel, folder: Path, quantize: str | None = None) -> None:
@@ -37,7 +41,7 @@ def write_ctranslate2(stored: StoredModel, folder: Path, quantize: str | None = 
             _set_positions(getattr(spec, name), name, stored)
         _set_tables(spec, stored, copies=quantize is not None)
     except KeyError as error:
-        raise DamagedWeights(
+        raise NotConvertible(
             f"{stored.weights.path} lacks {error}: it is another model's."
         ) from None
 
@@ -55,7 +59,8 @@ def write_ctranslate2(stored: StoredModel, folder: Path, quantize: str | None = 
 def _set_tables(spec: Any, stored: StoredModel, copies: bool) -> None:
     """Quantising overwrites what it is given, so then each part gets a copy of a shared table."""
     shape, weights, tokenizer = stored.record.architecture, stored.weights, stored.tokenizers.target
-    tables = {name: weights[f"{name}.table"] for name in set(shape.tables)}
+    rows = dict(zip(shape.tables, [*shape.vocab_sizes, shape.vocab_sizes[1]], strict=True))
+    tables = {name: _shaped(weights, f"{name}.table", rows[name], shape.d_model) for name in rows}
     parts = spec.encoder.embeddings[0], spec.decoder.embeddings, spec.decoder.projection
     for part, name in zip(parts, shape.tables, strict=True):
         part.weight = tables[name].copy() if copies else tables[name]
@@ -85,16 +90,19 @@ def _set_positions(stack: Any, name: str, stored: StoredModel) -> None:
 def _set_layers(
     stack: Any, name: str, shape: Architecture, weights: Mapping[str, np.ndarray]
 ) -> None:
-    style = shape.style
+    style, heads_width = shape.style, shape.num_heads * shape.head_size
+    sizes = dict.fromkeys(("query", "key", "value"), (shape.d_model, heads_width))
+    sizes |= dict.fromkeys(("inner", "gate"), (shape.d_model, shape.d_ff))
+    sizes |= {"output": (heads_width, shape.d_model), "outer": (shape.d_ff, shape.d_model)}
 
     def norm(spec: Any, path: str) -> None:
-        spec.gamma = weights[f"{path}.scale"]
+        spec.gamma = _shaped(weights, f"{path}.scale", shape.d_model)
         if style.norm_kind == "layer":
             spec.beta = weights[f"{path}.offset"]
 
     def linear(spec: Any, path: str, *parts: str) -> None:
         """Several of our projections, fused into one. Keys have no bias."""
-        kernels = [weights[f"{path}.{part}.kernel"] for part in parts]
+        kernels = [_shaped(weights, f"{path}.{part}.kernel", *sizes[part]) for part in parts]
         spec.weight = np.concatenate(kernels, 1).T.copy()
         if style.biases:
             zeros = np.zeros(kernels[0].shape[1], np.float32)
@@ -119,3 +127,11 @@ def _set_layers(
         if style.gated:
             linear(layer.ffn.linear_0_noact, f"{path}.feed_forward", "gate")
         linear(layer.ffn.linear_1, f"{path}.feed_forward", "outer")
+
+
+def _shaped(weights: Mapping[str, np.ndarray], name: str, *shape: int) -> np.ndarray:
+    """Return a weight. CTranslate2 does not check shapes, and would read past a smaller one."""
+    weight = weights[name]
+    if weight.shape != shape:
+        raise KeyError(f"{name} of the shape {list(shape)}")
+    return weight

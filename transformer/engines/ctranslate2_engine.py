@@ -2,8 +2,8 @@
 
 import contextlib
 import ctypes
-import functools
 import os
+import shutil
 import tempfile
 import warnings
 import weakref
@@ -13,10 +13,11 @@ from typing import Any
 
 from transformer import devices, machine
 from transformer.config.options import SearchOptions
-from transformer.engines.conversion import write_ctranslate2
+from transformer.engines.conversion import NotConvertible, write_ctranslate2
 from transformer.engines.protocol import Candidate, Ids
 from transformer.errors import InputError
 from transformer.storage import caches
+from transformer.storage.probe import Probe
 from transformer.storage.stored_model import StoredModel
 
 KEPT_COPIES = 4  # in the user's cache, of models whose own folder has none
@@ -33,7 +34,7 @@ class CTranslate2Engine:
     def __init__(self, stored: StoredModel, device: str) -> None:
         self._stored, self._device = stored, devices.check_device(device, tpu=False)
         self._source, self._target = stored.tokenizers.both()
-        self._forced = self._target.pieces(stored.tags.target)
+        self._forced = self._target.pieces(stored.record.tags.target if stored.record.tags else ())
         # A model's directions differ only in their tags, so they share its weights.
         alike = (e for e in list(_open) if e._device == self._device and e._stored.is_like(stored))
         self._translator: Any = next((e._translator for e in alike), None) or self._load()
@@ -67,6 +68,13 @@ class CTranslate2Engine:
         results = self._loaded().score_batch(self._tagged(sources), pieces, max_input_length=0)
         return [sum(result.log_probs[len(self._forced) :]) for result in results]
 
+    def log_probs(self, probe: Probe) -> list[float]:
+        """Return the log-probability of each of the probe's target ids."""
+        sources = [self._source.pieces(ids[:-1]) for ids in probe.sources]  # it adds start and end
+        targets = [self._target.pieces(ids[1:-1]) for ids in probe.targets]
+        results = self._loaded().score_batch(sources, targets, max_input_length=0)
+        return [log_prob for result in results for log_prob in result.log_probs]
+
     def _tagged(self, sources: Sequence[Ids]) -> list[list[str]]:
         return [self._source.pieces([*self._stored.tags.source, *ids]) for ids in sources]
 
@@ -76,37 +84,36 @@ class CTranslate2Engine:
         return self._translator
 
     def _load(self) -> Any:
-        """The folder's copy; else the user's, made now if need be, for opening never writes."""
-        stored, _translator = self._stored, functools.partial(_opened, device=self._device)
-        if stored.folder.is_converted():
+        """Open a converted copy of the model, which is made if there is none."""
+        stored, folder = self._stored, self._stored.folder
+        if folder.is_converted():
             try:
-                return _translator(stored.folder.path)
+                return _opened(folder.path, self._device)
             except _Unreadable as error:
-                raise InputError(
-                    f"{stored.folder} is damaged ({error}). Export it again."
-                ) from None
-        own = stored.folder.ctranslate2_cache(stored.identity)
-        with contextlib.suppress(_Unreadable):  # missing, damaged or just replaced
-            return _translator(own)
-        spare = caches.user_cache() / "cache" / own.name
-        with contextlib.suppress(_Unreadable):
-            return _translator(spare)
-        with contextlib.suppress(_Unreadable):
-            with (
-                contextlib.suppress(InputError, OSError),  # a home that is read-only
-                caches.filling(spare, KEPT_COPIES - 1) as draft,
-            ):
-                write_ctranslate2(stored, draft)
-            return _translator(spare)
+                raise InputError(f"{folder} is damaged ({error}). Export it again.") from None
+
+        # Opening a model never writes to its folder, so a new copy goes to the user's cache.
+        in_folder = folder.ctranslate2_cache(stored.identity)
+        in_cache = caches.user_cache() / "cache" / in_folder.name
+        for copy in (in_folder, in_cache):
+            with contextlib.suppress(_Unreadable):  # missing, damaged or just replaced
+                return _opened(copy, self._device)
         with tempfile.TemporaryDirectory() as scratch:
             write_ctranslate2(stored, Path(scratch))
-            return _translator(Path(scratch))
+            translator = _opened(Path(scratch), self._device)
+            with (
+                contextlib.suppress(InputError, OSError),  # the cache may be read-only
+                caches.filling(in_cache, KEPT_COPIES - 1) as draft,
+            ):
+                for file in Path(scratch).iterdir():
+                    shutil.move(file, draft)
+        return translator
 
 
 def leave_copy(stored: StoredModel) -> None:
     """Convert into the model's own folder, so that translating starts at once wherever it goes."""
     if not (copy := stored.folder.ctranslate2_cache(stored.identity)).is_dir():
-        with caches.filling(copy) as draft:
+        with contextlib.suppress(NotConvertible), caches.filling(copy) as draft:
             write_ctranslate2(stored, draft)
 
 

@@ -3,12 +3,16 @@
 import numpy as np
 import tensorflow as tf
 
-from transformer.layers.attention import HIDDEN
+from transformer.engines.adapter import ModelAdapter
+from transformer.engines.decoders import Decoder, PlainDecoder, Prober
+from transformer.errors import InputError
+from transformer.layers.attention import HIDDEN, recording_attention
 from transformer.model import Transformer
 from transformer.search import loop
 from transformer.search.beam import Beams, beam_search
 from transformer.search.greedy import greedy_search
 from transformer.search.loop import Cache
+from transformer.storage.probe import Probe, code_has_changed
 from transformer.storage.stored_model import StoredModel
 from transformer.storage.variables import assign_weights
 from transformer.text.tokenizer import PAD
@@ -20,6 +24,9 @@ class Graphs:
     def __init__(self, stored: StoredModel) -> None:
         self.model = Transformer(**vars(stored.record.architecture), dtype="float32")
         assign_weights(self.model, stored.weights, stored.weights.path)
+        self._adapter = ModelAdapter(self.model)
+        self.is_cached = _cache_may_serve(self._adapter, stored.probe, stored.folder)
+        self._decoder: Decoder = self.model if self.is_cached else PlainDecoder(self._adapter)
         tokenizer, self._max_length = stored.tokenizers.target, stored.target_limit
         self._given, self._end = (
             [tokenizer.special.start, *stored.tags.target],
@@ -39,21 +46,28 @@ class Graphs:
         self.score = graph(self._score, ids, ids)
 
     def attention(self, source: tf.Tensor, target: tf.Tensor) -> tf.Tensor:
-        return self.model.alignment(source, self._shifted(target))[:, len(self._given) - 1 :]
+        """Return the cross-attention that `call` uses, `[layers, batch, heads, target, source]`."""
+        with recording_attention() as recorded:
+            self._adapter.logits(tf.constant(source), self._shifted(target))
+        layers = [weights for name, weights in recorded if name.endswith("cross_attention")]
+        if not layers:
+            raise InputError("This model has none of our cross-attention layers to show.")
+        return tf.stack(layers)[:, :, :, len(self._given) - 1 :]
 
     def _greedy(self, source: tf.Tensor) -> Beams:
-        given, cache = len(self._given), self.model.start(source)
+        given, cache = len(self._given), self._decoder.start(source)
         ids, log_probs, _ = greedy_search(
             self._step, cache, self._prefix(source), self._max_length - given + 1, self._end
         )
         return Beams(ids[:, None, given:], log_probs[:, None], log_probs[:, None])
 
     def _beam(self, source: tf.Tensor, beam: tf.Tensor, length_penalty: tf.Tensor) -> Beams:
-        prefix, cache, fed = self._prefix(source), self.model.start(source), len(self._given) - 1
+        prefix, cache = self._prefix(source), self._decoder.start(source)
+        fed = len(self._given) - 1
 
         def feed(state: tuple[tf.Tensor, Cache]) -> tuple[tf.Tensor, Cache]:
             position, cache = state
-            return position + 1, self.model.step(prefix[:, position], position, cache)[1]
+            return position + 1, self._decoder.step(prefix[:, position], position, cache)[1]
 
         if fed:
             _, cache = loop.run(lambda state: state[0] < fed, feed, (0, cache))
@@ -70,12 +84,13 @@ class Graphs:
         return beams._replace(ids=beams.ids[:, :, fed:])
 
     def _score(self, source: tf.Tensor, target: tf.Tensor) -> tf.Tensor:
-        logits = self.model(source, self._shifted(target))[:, len(self._given) - 1 :] + self._ban
+        logits = self._adapter.logits(source, self._shifted(target))
+        logits = logits[:, len(self._given) - 1 :] + self._ban
         losses = tf.nn.sparse_softmax_cross_entropy_with_logits(target, logits)
         return -tf.reduce_sum(tf.where(target == PAD, 0.0, losses), 1)
 
     def _step(self, ids: tf.Tensor, position: tf.Tensor, cache: Cache) -> tuple[tf.Tensor, Cache]:
-        logits, cache = self.model.step(ids, position, cache)
+        logits, cache = self._decoder.step(ids, position, cache)
         return tf.nn.bias_add(logits, self._ban), cache
 
     def _prefix(self, like: tf.Tensor) -> tf.Tensor:
@@ -83,3 +98,13 @@ class Graphs:
 
     def _shifted(self, target: tf.Tensor) -> tf.Tensor:
         return tf.concat([self._prefix(target), target[:, :-1]], 1)
+
+
+def _cache_may_serve(adapter: ModelAdapter, probe: Probe | None, folder: object) -> bool:
+    """Return whether cached decoding reproduces the probe. Raise if not even `call` does."""
+    if probe is None:
+        return True
+    prober = Prober(adapter)
+    if not probe.agrees_with_logits(prober.logits(probe)):
+        raise InputError(code_has_changed(folder))
+    return prober.cache_reproduces(probe)

@@ -8,7 +8,6 @@ from transformer import devices
 from transformer.config.options import SearchOptions
 from transformer.data.batching import pad
 from transformer.engines.protocol import Candidate, Ids
-from transformer.errors import InputError
 from transformer.storage.stored_model import StoredModel
 
 
@@ -16,22 +15,23 @@ class TensorFlowEngine:
     name = "tensorflow"
 
     def __init__(self, stored: StoredModel, device: str) -> None:
-        if devices.check_device(device, tpu=False).startswith("gpu"):
-            raise InputError("--device gpu needs --engine ctranslate2.")
         devices.check_not_forked()
-        devices.import_tensorflow()
+        self._on_device = devices.device_scope(devices.check_device(device, tpu=False))
         from transformer.engines.graphs import Graphs
 
-        self.graphs, self._tags = Graphs(stored), stored.tags
+        with self._on_device():
+            self.graphs, self._tags = Graphs(stored), stored.tags
         self._source_end, self._end = (side.special.end for side in stored.tokenizers.both())
 
     def search(
         self, sources: Sequence[Ids], search: SearchOptions, n_best: int
     ) -> list[list[Candidate]]:
-        if search.beam == 1:
-            beams = self.graphs.greedy(self._sources(sources))
-        else:
-            beams = self.graphs.beam(self._sources(sources), search.beam, search.length_penalty)
+        batch = self._sources(sources)
+        with self._on_device():
+            if search.beam == 1:
+                beams = self.graphs.greedy(batch)
+            else:
+                beams = self.graphs.beam(batch, search.beam, search.length_penalty)
         ids, log_probs = (part.numpy()[:, :n_best] for part in (beams.ids, beams.log_probs))
         return [
             [
@@ -42,10 +42,15 @@ class TensorFlowEngine:
         ]
 
     def score(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[float]:
-        return self.graphs.score(self._sources(sources), self._targets(targets)).numpy().tolist()
+        batch = self._sources(sources), self._targets(targets)
+        with self._on_device():
+            return self.graphs.score(*batch).numpy().tolist()
 
     def attention(self, source: Ids, target: Ids) -> np.ndarray:
-        return self.graphs.attention(self._sources([source]), self._targets([target])).numpy()[0]
+        """Return one pair's cross-attention, `[layers, heads, target, source]`."""
+        batch = self._sources([source]), self._targets([target])
+        with self._on_device():
+            return self.graphs.attention(*batch).numpy()[:, 0]
 
     def _sources(self, sentences: Sequence[Ids]) -> np.ndarray:
         devices.check_not_forked()

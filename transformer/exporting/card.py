@@ -23,7 +23,8 @@ import ctranslate2
 import sentencepiece
 
 {_TOKENIZERS}pieces = [{{tags}}row for row in source.encode(sentences, out_type=str)]
-results = ctranslate2.Translator(folder).translate_batch(pieces{{forced}}, beam_size=4)
+limits = dict(max_input_length=0, max_decoding_length={{target_limit}})  # or it cuts long ones
+results = ctranslate2.Translator(folder).translate_batch(pieces{{forced}}, beam_size=4, **limits)
 print([target.decode(result.hypotheses[0]) for result in results])
 """,
     "savedmodel": f"""\
@@ -83,6 +84,7 @@ def _use(stored: StoredModel, kind: str) -> str:
         choice=choice,
         tags=tags,
         forced=forced,
+        target_limit=stored.target_limit,
     )
 
 

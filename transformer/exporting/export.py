@@ -6,6 +6,7 @@ from pathlib import Path
 from transformer import devices
 from transformer.config.options import ExportOptions
 from transformer.engines.conversion import write_ctranslate2
+from transformer.engines.selection import faithful_ctranslate2, not_for_ctranslate2
 from transformer.errors import InputError
 from transformer.exporting.card import model_card
 from transformer.storage import files
@@ -23,6 +24,8 @@ def export(stored: StoredModel, options: ExportOptions) -> Path:
     output = Path(options.output).expanduser().absolute()
     if output.exists() and (not output.is_dir() or any(output.iterdir())):
         raise InputError(f"{options.output} already exists. Choose another --output, or remove it.")
+    if options.format == "ctranslate2" and stored.probe and not faithful_ctranslate2(stored, "cpu"):
+        raise InputError(f"{not_for_ctranslate2(stored)} Use --format folder or savedmodel.")
     with files.replacing(output) as draft:
         draft.mkdir(parents=True)
         copy = RunFolder(draft)
@@ -30,7 +33,7 @@ def export(stored: StoredModel, options: ExportOptions) -> Path:
         copy.card.write_text(model_card(stored, options), encoding="utf-8")
         record = dataclasses.replace(stored.record, data=Data(stored.record.data.starter), run=None)
         if options.format == "folder":
-            write_weights(copy.weights, stored.weights, stored.weights.about)
+            write_weights(copy.weights, stored.weights, stored.weights.about, stored.probe)
             copy.write_record(record)
         elif options.format == "ctranslate2":
             write_ctranslate2(stored, draft, options.quantize)

@@ -1,5 +1,8 @@
 """Multi-head attention."""
 
+import contextlib
+import contextvars
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import keras
@@ -9,6 +12,7 @@ from transformer.config.architecture import Style
 from transformer.layers.basic import OURS, Layer, Linear, widen
 
 HIDDEN = -1e9  # added to a float32 logit, it leaves that position no weight
+_recorded: contextvars.ContextVar[list | None] = contextvars.ContextVar("recorded", default=None)
 
 
 class KeyValues(NamedTuple):
@@ -37,6 +41,8 @@ class MultiHeadAttention(Layer):
 
     def attend(self, x: tf.Tensor, memory: KeyValues, hidden: tf.Tensor) -> tf.Tensor:
         weights = tf.cast(self.distribution(x, memory.keys, hidden), x.dtype)
+        if (recorded := _recorded.get()) is not None:
+            recorded.append((self.name, weights))
         heads = tf.transpose(tf.matmul(weights, memory.values), [0, 2, 1, 3])
         return self.out(tf.reshape(heads, [-1, self.num_heads * self.depth]))
 
@@ -48,3 +54,14 @@ class MultiHeadAttention(Layer):
 
     def _split(self, x: tf.Tensor, batch: tf.Tensor) -> tf.Tensor:
         return tf.transpose(tf.reshape(x, [batch, -1, self.num_heads, self.depth]), [0, 2, 1, 3])
+
+
+@contextlib.contextmanager
+def recording_attention() -> Iterator[list[tuple[str, tf.Tensor]]]:
+    """Yield a list that collects the name and the weights of each attention that is called."""
+    recorded: list[tuple[str, tf.Tensor]] = []
+    token = _recorded.set(recorded)
+    try:
+        yield recorded
+    finally:
+        _recorded.reset(token)

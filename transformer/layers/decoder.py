@@ -65,16 +65,6 @@ class DecoderLayer(Block):
             x, attend_to_past, lambda y: self.cross_attention.attend(y, memory, source_hidden)
         )
 
-    def alignment(
-        self, x: tf.Tensor, memory: tf.Tensor, target_hidden: tf.Tensor, source_hidden: tf.Tensor
-    ) -> tf.Tensor:
-        """The cross-attention weights that `call` uses, `[batch, heads, target, source]`."""
-        norm = self.self_attention_norm
-        x = self.residual(x, lambda y: self.self_attention(y, y, target_hidden), norm)
-        keys = self.cross_attention.project(memory, tf.shape(source_hidden)[0]).keys
-        queries = self.cross_attention_norm(x) if self.pre_norm else x
-        return self.cross_attention.distribution(queries, keys, source_hidden)
-
     def _sublayers(
         self, x: tf.Tensor, to_target: Sublayer, to_source: Sublayer, seed: tf.Tensor | None = None
     ) -> tf.Tensor:

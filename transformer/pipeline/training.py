@@ -19,6 +19,7 @@ from transformer.pipeline import briefing, directions
 from transformer.pipeline.new_run import Plan
 from transformer.pipeline.plan import make_plan
 from transformer.storage import caches
+from transformer.storage.probe import Probe
 from transformer.storage.run_folder import RunFolder
 from transformer.storage.stored_model import StoredModel
 from transformer.storage.variables import assign_weights
@@ -121,13 +122,20 @@ def _batches(plan: Plan, strategy: Any) -> dict[str, Batches]:
     shapes = {"train": MOST_SHAPES, "valid": 2, "test": 2} if run.fitted_shapes else {}
     seed, sampled = options.seed, run.sampled_softmax
     back = directions.tags_back(plan.record) if options.both_directions else None
+    tokenizers = plan.corpus.tokenizers.both()
+    probe = Probe.random(
+        plan.record.architecture.vocab_sizes,
+        plan.record.longest.both(),
+        (source, target),
+        [tokenizer.banned for tokenizer in tokenizers],
+    )
 
     def batches(split: str) -> Batches:
         sides, around = plan.corpus.splits[split], frame
         if back and split != "test":
             sides = both_ways(*sides, tags.source, back.source)
             around = dataclasses.replace(frame, before=((), frame.before[1]))
-        return Batches(*sides, sizes[split], seed, fixed, around, sampled, shapes.get(split))
+        return Batches(*sides, sizes[split], seed, fixed, around, sampled, shapes.get(split), probe)
 
     return {split: batches(split) for split in plan.corpus.splits}
 

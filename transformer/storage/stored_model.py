@@ -6,6 +6,7 @@ import json
 from dataclasses import dataclass
 
 from transformer.errors import InputError
+from transformer.storage.probe import Probe
 from transformer.storage.record import BareRecord, Record, Sides, Tags
 from transformer.storage.run_folder import RunFolder, digest
 from transformer.storage.weights import Weights
@@ -55,6 +56,11 @@ class StoredModel:
                 "score with. Name the run itself, or an export in the default format."
             )
         return self._weights
+
+    @property
+    def probe(self) -> Probe | None:
+        """What an engine must reproduce. Imported models and runs of format 1 or 2 have none."""
+        return None if self._weights is None else self._weights.probe
 
     @property
     def tags(self) -> Tags:

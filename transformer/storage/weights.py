@@ -1,5 +1,6 @@
 """`model.safetensors`: arrays by name, with what is known of them and a checksum."""
 
+import dataclasses
 import hashlib
 import json
 from collections.abc import Iterator, Mapping
@@ -11,8 +12,10 @@ import safetensors.numpy
 
 from transformer.errors import InputError
 from transformer.storage import files
+from transformer.storage.probe import Probe
 
-_CHECKSUM = "sha256"  # inside the one key "about", for the library writes keys in any order
+# Both are inside the one key "about", because the library writes keys in any order.
+_CHECKSUM, _PROBE = "sha256", "probe"
 
 
 class DamagedWeights(InputError):
@@ -30,6 +33,8 @@ class Weights(Mapping[str, np.ndarray]):
             self.checksum = checksum(self)
             if self.about.pop(_CHECKSUM, self.checksum) != self.checksum:
                 raise ValueError("its checksum is wrong")
+            probe = self.about.pop(_PROBE, None)
+            self.probe = Probe(**probe) if probe else None
         except (safetensors.SafetensorError, ValueError, TypeError) as error:
             raise DamagedWeights(f"{path} is damaged ({error}). {advice}") from None
         except FileNotFoundError:
@@ -48,7 +53,14 @@ class Weights(Mapping[str, np.ndarray]):
         return len(self._file.keys())
 
 
-def write_weights(path: Path, arrays: Mapping[str, np.ndarray], about: Mapping[str, Any]) -> None:
+def write_weights(
+    path: Path,
+    arrays: Mapping[str, np.ndarray],
+    about: Mapping[str, Any],
+    probe: Probe | None = None,
+) -> None:
+    if probe:
+        about = {**about, _PROBE: dataclasses.asdict(probe)}
     arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     metadata = {"about": json.dumps({**about, _CHECKSUM: checksum(arrays)})}
     with files.replacing(path) as draft:

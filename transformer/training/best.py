@@ -2,16 +2,21 @@
 
 import contextlib
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
+from transformer.engines.adapter import ModelAdapter
+from transformer.engines.decoders import Prober
+from transformer.errors import InputError
+from transformer.storage.probe import Probe, code_has_changed
 from transformer.storage.run_folder import RunFolder
 from transformer.storage.variables import named_weights, swapped
-from transformer.storage.weights import DamagedWeights, write_weights
+from transformer.storage.weights import DamagedWeights, Weights, write_weights
 from transformer.training.average import Average
 from transformer.training.saves import Saves
 from transformer.training.state import Row, State
@@ -22,32 +27,40 @@ from transformer.training.stopping import Stopping
 class BestWeights:
     """Until a validation has found a best, the latest weights count as that."""
 
-    model: keras.Model
+    adapter: ModelAdapter
     average: Average | None
     state: State
     folder: RunFolder
+    probe: Probe | None  # if the folder is to translate text
+
+    @property
+    def model(self) -> keras.Model:
+        return self.adapter.model
 
     def publish(self) -> None:
         """Write them, if they are those of this step. Only ever after the step's save."""
         if self.state.best is None or self.state.best_is_now:
-            weights = self._of_this_step().items()  # on a CPU these arrays are views, not copies
-            arrays = {name: np.asarray(tf.convert_to_tensor(weight)) for name, weight in weights}
-            write_weights(self.folder.weights, arrays, self.state.best or _position(self.state))
+            self._write(self._average_if_best(), self.state.best or _position(self.state))
 
     @contextlib.contextmanager
     def in_model(self) -> Iterator[None]:
         """Give them to the model for a while."""
         earlier = self.state.best and not self.state.best_is_now
-        with swapped(self.model, self.folder.read_weights() if earlier else self._of_this_step()):
+        with swapped(
+            self.model, self.folder.read_weights() if earlier else self._average_if_best()
+        ):
             yield
 
     def mend(self, saves: Saves, stopping: Stopping, writing: bool) -> None:
         """After a resume, see that the file is whole, and that the state tells the truth of it."""
         state = self.state
         try:
-            about = self.folder.read_weights().about
+            weights = self.folder.read_weights()
         except DamagedWeights:
             about = None
+        else:
+            about = weights.about
+            self._check_code_is_the_same(weights)
         if state.best is None or state.best_is_now:
             if writing and about != (state.best or _position(state)):
                 self.publish()
@@ -74,7 +87,7 @@ class BestWeights:
             arrays = contents["model"] | (
                 contents["average"] if row and row.get("averaged") else {}
             )
-            write_weights(self.folder.weights, arrays, row or _position(saved))
+            self._write(arrays, row or _position(saved))
             gone = "" if step == lost else f" The best weights, of step {lost:,}, are in no save."
             self._say_rebuilt(f"{prefix.name} (step {step:,}), the best save that is left", gone)
 
@@ -84,10 +97,26 @@ class BestWeights:
             stacklevel=1,
         )
 
-    def _of_this_step(self) -> dict[str, keras.Variable]:
+    def _average_if_best(self) -> Mapping[str, Any]:
+        """Return what must replace the model's own weights to give the best ones of this step."""
         if self.average and self.state.best and self.state.best.get("averaged"):
-            return named_weights(self.model) | self.average.variables
-        return named_weights(self.model)
+            return self.average.variables
+        return {}
+
+    def _write(self, replacements: Mapping[str, Any], about: Row) -> None:
+        """Write the model's weights, with those replaced, and what they compute on the probe."""
+        with swapped(self.model, replacements):
+            probe = self.probe and self.probe.answered(Prober(self.adapter).logits(self.probe))
+            weights = named_weights(self.model).items()  # on a CPU the arrays are views, not copies
+            arrays = {name: np.asarray(tf.convert_to_tensor(weight)) for name, weight in weights}
+            write_weights(self.folder.weights, arrays, about, probe)
+
+    def _check_code_is_the_same(self, weights: Weights) -> None:
+        if weights.probe:
+            with swapped(self.model, weights):
+                logits = Prober(self.adapter).logits(weights.probe)
+            if not weights.probe.agrees_with_logits(logits):
+                raise InputError(code_has_changed(self.folder))
 
 
 def _position(state: State) -> Row:

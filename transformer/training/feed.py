@@ -34,6 +34,7 @@ class Feed:
             iterator = iter(data)
         except TypeError:
             raise InputError(f"{name} must be a tf.data.Dataset or an iterable. {_SHAPE}") from None
+        self.probe = data.probe if self._ours else None
         self._once = iterator is data
         first = next(iterator, None)
         if first is None:

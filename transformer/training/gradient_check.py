@@ -9,8 +9,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from transformer.engines.adapter import ModelAdapter
 from transformer.errors import InputError
-from transformer.model import is_ours
 from transformer.storage.variables import named_weights
 from transformer.training.feed import as_batch
 from transformer.training.step.objective import Criteria, plain_objective
@@ -27,10 +27,10 @@ def check_gradients(model: keras.Model, batch: Any, *, tolerance: float = 1e-3) 
     """
     source, target = map(tf.constant, as_batch(batch, (None, None)))
     if not model.built:
-        plain_objective(model, Criteria(), training=False)(source, target, None)
+        plain_objective(ModelAdapter(model), Criteria(), training=False)(source, target, None)
     with _float64():
         twin = _copy(model)
-        objective = plain_objective(twin, Criteria(), training=False)
+        objective = plain_objective(ModelAdapter(twin), Criteria(), training=False)
         objective(source, target, None)
     if any(weight.dtype != "float64" for weight in twin.trainable_weights):
         raise InputError(
@@ -46,11 +46,12 @@ def check_gradients(model: keras.Model, batch: Any, *, tolerance: float = 1e-3) 
     with tf.GradientTape() as tape:
         value = loss.python_function()
     gradients = tape.gradient(value, [w.value for w in twin.weights], unconnected_gradients="zero")
-    keys = {id(weight): key for key, weight in named_weights(model).items()}
+    readable = ModelAdapter(model).readable_names()
+    names = {id(weight): readable[key] for key, weight in named_weights(model).items()}
     random, errors = np.random.default_rng(0), {}
     for original, weight, gradient in zip(model.weights, twin.weights, gradients, strict=True):
         if original.trainable:
-            name = keys[id(original)] if is_ours(model) else original.path
+            name = names[id(original)]
             gradient = tf.convert_to_tensor(gradient).numpy()
             # Along the gradient a wrong size shows; along a random direction, a missing part.
             directions = gradient, random.normal(size=gradient.shape)

@@ -11,8 +11,8 @@ import tensorflow as tf
 from transformer.config import optimizers as defaults
 from transformer.config.declaring import flag
 from transformer.config.options import TrainerOptions
+from transformer.engines.adapter import ModelAdapter
 from transformer.errors import InputError
-from transformer.model import is_ours
 from transformer.storage.variables import named_weights
 from transformer.training.muon import Muon
 from transformer.training.placement import Placement
@@ -32,13 +32,14 @@ _BY_NAME: dict[str, tuple[type, dict[str, Any]]] = {
 
 
 def prepare(
-    optimizer: Any, model: keras.Model, options: TrainerOptions, placement: Placement
+    optimizer: Any, adapter: ModelAdapter, options: TrainerOptions, placement: Placement
 ) -> Any:
     """The optimizer that makes the updates, from a name or from the caller's own."""
     if not isinstance(optimizer, str):
         return _adopted(optimizer, options, placement.strategy)
     with placement.scope():
-        return _made(optimizer, options, model.architecture.d_model if is_ours(model) else None)
+        d_model = adapter.model.architecture.d_model if adapter.has_fast_paths else None
+        return _made(optimizer, options, d_model)
 
 
 def _made(name: str, options: TrainerOptions, d_model: int | None) -> Any:
@@ -86,10 +87,9 @@ def build(optimizer: Any, variables: Sequence[Any], options: TrainerOptions, our
     optimizer.build(variables)
 
 
-def trained_variables(model: keras.Model, freeze: Sequence[str]) -> list[keras.Variable]:
+def trained_variables(adapter: ModelAdapter, freeze: Sequence[str]) -> list[keras.Variable]:
     """The trainable weights whose names hold none of the `freeze` patterns."""
-    weights = named_weights(model)
-    names = {name: name if is_ours(model) else w.path for name, w in weights.items()}
+    weights, names = named_weights(adapter.model), adapter.readable_names()
     frozen: set[str] = set()
     for pattern in freeze:
         glob = "*embedding*" if pattern == "embeddings" else f"*{pattern}*"
@@ -100,7 +100,7 @@ def trained_variables(model: keras.Model, freeze: Sequence[str]) -> list[keras.V
                 f"--freeze {pattern!r} matches no weight. They have names like {some}."
             )
         frozen |= matched
-    trainable = {id(weight) for weight in model.trainable_weights}
+    trainable = {id(weight) for weight in adapter.model.trainable_weights}
     variables = [w for name, w in weights.items() if name not in frozen and id(w) in trainable]
     if not variables:
         raise InputError("Every weight is frozen, so there is nothing to train.")

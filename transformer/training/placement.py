@@ -7,28 +7,27 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
-import keras
 import tensorflow as tf
 
 from transformer import console, devices, machine
 from transformer.config.options import TrainerOptions
 from transformer.data.shapes import Shapes
+from transformer.engines.adapter import ModelAdapter
 from transformer.errors import InputError
-from transformer.model import Transformer, is_ours
 
 Result = TypeVar("Result")
 _GRAPPLER_SWITCH = threading.RLock()  # the process has just one
 
 
 class Placement:
-    def __init__(self, model: keras.Model, options: TrainerOptions) -> None:
-        self.strategy = model.distribute_strategy
+    def __init__(self, adapter: ModelAdapter, options: TrainerOptions) -> None:
+        self.strategy = adapter.model.distribute_strategy
         self.kind = devices.kind(self.strategy)
         self.replicas = self.strategy.num_replicas_in_sync
         self.chief = devices.is_chief(self.strategy)
         self.agree = devices.agreement(self.strategy)
         # Only our own model is known to take XLA: cuDNN's LSTM and py_function, for two, do not.
-        self._plain_model = type(model) is Transformer
+        self._plain_model = adapter.is_stock
         asked = options.jit_compile if self._plain_model else bool(options.jit_compile)
         self.fixed = devices.fixed_shapes(self.strategy, asked)
         self.compiled: set[Hashable] = set()
@@ -37,7 +36,7 @@ class Placement:
         self.jit = self.fixed and self.kind != "TPU"  # a TPU's strategy compiles by itself
         self.plain_cpu = self.kind == "CPU" and not self.fixed
         self.streams = machine.streams() if self.plain_cpu else 1
-        _set_precision(model, options.precision, self.strategy)
+        _set_precision(adapter, options.precision, self.strategy)
 
     def scope(self) -> contextlib.AbstractContextManager:
         return self.strategy.scope()
@@ -127,20 +126,16 @@ def _default_strategy() -> tf.distribute.Strategy:
     return outside_any_scope(tf.distribute.get_strategy)
 
 
-def _set_precision(model: keras.Model, precision: str | None, strategy: Any) -> None:
+def _set_precision(adapter: ModelAdapter, precision: str | None, strategy: Any) -> None:
     """Choose for our model, unless its builder did. Another model changes only on request."""
-    if precision is None and is_ours(model) and model.compute_dtype == "float32":
+    # Imported models with RMS norms were trained in bfloat16, and nothing kept their states small.
+    overflows = adapter.architecture and adapter.architecture.style.norm_kind == "rms"
+    if precision is None and adapter.has_fast_paths and adapter.model.compute_dtype == "float32":
         precision = devices.default_precision(strategy)
-        precision = "float32" if precision == "float16" and _overflows(model) else precision
-    if precision == "float16" and _overflows(model):
+        precision = "float32" if precision == "float16" and overflows else precision
+    if precision == "float16" and overflows:
         raise InputError(
             "T5's states are too large for float16. Use --precision bfloat16 or float32."
         )
     if precision is not None:
-        for layer in [model] if is_ours(model) else model._flatten_layers():
-            layer.dtype_policy = precision if precision == "float32" else f"mixed_{precision}"
-
-
-def _overflows(model: keras.Model) -> bool:
-    """Models with RMS norms were trained in bfloat16, and nothing kept their states small."""
-    return is_ours(model) and model.architecture.style.norm_kind == "rms"
+        adapter.set_precision(precision if precision == "float32" else f"mixed_{precision}")

@@ -1,26 +1,33 @@
-"""Greedy decoding with the model in training: cached for ours, by whole calls for any other."""
+"""Greedy decoding with the model in training: from its cache, if that agrees with `call`."""
 
 from functools import partial
 from typing import Any
 
-import keras
 import numpy as np
 import tensorflow as tf
 
 from transformer.data.shapes import ladder
-from transformer.layers.basic import widen
-from transformer.model import Transformer, is_ours
+from transformer.engines.adapter import ModelAdapter
+from transformer.engines.decoders import Decoder, PlainDecoder, Prober
 from transformer.search.greedy import greedy_search
-from transformer.search.loop import Cache
-from transformer.training.calling import forward
+from transformer.storage.probe import Probe
 from transformer.training.placement import Placement, explained_errors
 
 
 class Predictor:
-    def __init__(self, model: keras.Model, placement: Placement) -> None:
-        self._model, self._placement = model, placement
+    def __init__(self, adapter: ModelAdapter, placement: Placement) -> None:
+        self._adapter, self._placement = adapter, placement
         self._shapes = placement.shapes()
-        self.graphs: dict[tuple[bool, int], Any] = {}
+        self._prober = Prober(adapter)
+        self._use_cache = False
+        self.graphs: dict[tuple[bool, bool, int], Any] = {}
+
+    def choose_decoder(self) -> None:
+        """Use the model's cache from now on, if it agrees with `call` on the present weights."""
+        if self._adapter.architecture and self._adapter.has_fast_paths:
+            probe = Probe.random(self._adapter.architecture.vocab_sizes, (12, 12))
+            probe = probe.answered(self._prober.logits(probe))
+            self._use_cache = self._prober.cache_reproduces(probe)
 
     def __call__(
         self,
@@ -30,51 +37,47 @@ class Predictor:
         end: int,
         training: bool = False,
     ) -> np.ndarray:
+        """Return each row of `prefix`, continued by at most `max_length` ids."""
         rows, given = prefix.shape
         if not rows:
             return prefix
-        room = ladder(max_length) if is_ours(self._model) else max(max_length, 1)
-        room = room if self._placement.fixed else 0
+        fixed_length = 0
+        if self._placement.fixed:
+            fixed_length = (
+                ladder(max_length) if self._adapter.has_fast_paths else max(max_length, 1)
+            )
         source = self._shapes((source, prefix[:, :1]))[0]
         prefix = np.concatenate([prefix, prefix[:1].repeat(len(source) - rows, 0)])
-        if (training, room) not in self.graphs:
-            ids, number = tf.TensorSpec([None, None], tf.int32), tf.TensorSpec([], tf.int32)
-            decode = partial(self._decode, training, room)
-            graph = self._placement.inference(decode, [ids, ids, number, number])
-            self.graphs.setdefault((training, room), graph)  # another thread may have been sooner
+        graph = self._graph(training, fixed_length)
         inputs = (tf.constant(np.int32(x)) for x in (source, prefix, max_length, end))
-        with explained_errors(), self._placement.compiling(("decoding", room), source, prefix):
-            ids, used = self.graphs[training, room](*inputs)
+        compiling = self._placement.compiling(("decoding", fixed_length), source, prefix)
+        with explained_errors(), compiling:
+            ids, used = graph(*inputs)
         return ids.numpy()[:rows, : min(int(used), given + max_length)].astype(prefix.dtype)
 
-    def _decode(
-        self,
-        training: bool,
-        room: int,
-        source: tf.Tensor,
-        prefix: tf.Tensor,
-        max_length: tf.Tensor,
-        end: tf.Tensor,
-    ) -> tuple[tf.Tensor, tf.Tensor]:
-        """`room` is the fixed `max_length` that takes the place of the given one."""
-        capacity = prefix.shape[1] + room if room else 0
-        if is_ours(self._model) and type(self._model).states is Transformer.states and not training:
-            step = partial(self._model.step, fixed=bool(room))
-            cache = self._model.start(source, capacity)
-        else:
-            step = partial(self._whole_call, training, bool(room))
-            cache = Cache(source, tf.zeros([tf.shape(source)[0], max(capacity - 1, 0)], tf.int32))
-        ids, _, used = greedy_search(step, cache, prefix, room or max_length, end, bool(room))
-        return ids, used
+    def _graph(self, training: bool, fixed_length: int) -> Any:
+        use_cache = self._use_cache and not training  # the cache knows no dropout
+        key = use_cache, training, fixed_length
+        if key not in self.graphs:
+            decoder = self._adapter.model if use_cache else PlainDecoder(self._adapter, training)
+            ids, number = tf.TensorSpec([None, None], tf.int32), tf.TensorSpec([], tf.int32)
+            decode = partial(_decode, decoder, fixed_length)
+            graph = self._placement.inference(decode, [ids, ids, number, number])
+            self.graphs.setdefault(key, graph)  # another thread may have been sooner
+        return self.graphs[key]
 
-    def _whole_call(
-        self, training: bool, fixed: bool, ids: tf.Tensor, position: tf.Tensor, cache: Cache
-    ) -> tuple[tf.Tensor, Cache]:
-        """A step whose cache is just the ids so far."""
-        source, target = cache
-        if fixed:
-            target += ids[:, None] * tf.one_hot(position, target.shape[1], dtype=tf.int32)
-        else:
-            target = tf.concat([target, ids[:, None]], 1)
-        logits = forward(self._model, source, target, training)["logits"]
-        return widen(logits[:, position]), Cache(source, target)
+
+def _decode(
+    decoder: Decoder,
+    fixed_length: int,
+    source: tf.Tensor,
+    prefix: tf.Tensor,
+    max_length: tf.Tensor,
+    end: tf.Tensor,
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """Search greedily. For XLA, a `fixed_length` takes the place of `max_length`."""
+    fixed = fixed_length > 0
+    cache = decoder.start(source, prefix.shape[1] + fixed_length if fixed else 0)
+    step = partial(decoder.step, fixed=fixed)
+    ids, _, used = greedy_search(step, cache, prefix, fixed_length or max_length, end, fixed)
+    return ids, used

@@ -12,11 +12,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import keras
 import numpy as np
 
 from transformer.config.options import TrainerOptions
 from transformer.data.shapes import Batch
+from transformer.engines.adapter import ModelAdapter
 from transformer.errors import InputError
 from transformer.training.average import AVERAGE_EVERY, Average
 from transformer.training.best import BestWeights
@@ -40,7 +40,7 @@ _DIVERGED = (
 
 @dataclass(eq=False, kw_only=True)
 class Session:
-    model: keras.Model
+    adapter: ModelAdapter
     options: TrainerOptions
     feed: Feed
     valid: HeldOut | None
@@ -65,7 +65,10 @@ class Session:
             )
         if self.rate.scheduled and options.epochs:
             self.feed.measure()
-        self._best = BestWeights(self.model, self.average, self.state, self.folder)
+        self.model = self.adapter.model
+        self._best = BestWeights(
+            self.adapter, self.average, self.state, self.folder, self.feed.probe
+        )
         self.reason: str | None = None  # why the run ends, once it does
         self.requested: str | None = None  # by `Trainer.stop`
         self.interrupted = False

@@ -14,15 +14,14 @@ import tensorflow as tf
 from transformer import console
 from transformer.config.options import TrainerOptions
 from transformer.data.shapes import Batch
+from transformer.engines.adapter import ModelAdapter
 from transformer.errors import InputError
-from transformer.model import Transformer
 from transformer.storage.record import Record
 from transformer.storage.run_folder import RunFolder
 from transformer.storage.variables import named_weights
 from transformer.training import optimizers, resuming
 from transformer.training.average import Average
 from transformer.training.callbacks import Callback
-from transformer.training.calling import argument_names, note_keys
 from transformer.training.feed import Feed, Limits, as_batch, as_ids, check_range
 from transformer.training.interrupts import deferred_signals
 from transformer.training.keras_callbacks import adapted
@@ -86,7 +85,8 @@ class Trainer:
             loss_weights or {},
             by_name(metrics),
         )
-        _check_arguments(model, callbacks, end_token, detokenize)
+        self._adapter = adapter = ModelAdapter(model)
+        _check_arguments(callbacks, end_token, detokenize)
         # `train` hands over a folder that it has prepared, and a model with its starting weights.
         bare = not isinstance(checkpoint_folder, RunFolder)
         self._folder = _own_folder(checkpoint_folder, settings)
@@ -97,9 +97,9 @@ class Trainer:
         self._criteria, self._decoding = criteria, (end_token, detokenize)
         self._callbacks = list(callbacks)
         self._say = console.silent if settings.quiet else console.say
-        self._placement = Placement(model, settings)
+        self._placement = Placement(adapter, settings)
         self._named = isinstance(optimizer, str)
-        self._updater = optimizers.prepare(optimizer, model, settings, self._placement)
+        self._updater = optimizers.prepare(optimizer, adapter, settings, self._placement)
         self.optimizer = self._updater if self._named else optimizer
         self._rate = LearningRate(self._updater, settings, self._named or bool(settings.schedule))
         scale_loss = model.compute_dtype == "float16"
@@ -109,7 +109,7 @@ class Trainer:
         self._saves = outside_any_scope(lambda: Saves(self._folder, State(), large))
         self._saves.track("meters", self._meters.variables)
         self.checkpoint = self._saves.checkpoint
-        self._predictor = Predictor(model, self._placement)
+        self._predictor = Predictor(adapter, self._placement)
 
         # These wait for the first batch, which may be what gives the model its weights.
         self._limits: Limits | None = None
@@ -117,7 +117,7 @@ class Trainer:
         self._average: Average | None = None
         self._session: Session | None = None
         self._has_weights = False  # trained or restored, and so never to be replaced unasked
-        if type(model) is Transformer:
+        if adapter.is_stock:
             self._meet_model(*[np.ones((1, 1), np.int32)] * 2)
 
     @property
@@ -206,6 +206,7 @@ class Trainer:
         if max_length < 0:
             raise InputError(f"max_length must be at least 0, not {max_length}.")
         self._restore_if_untrained()
+        self._predictor.choose_decoder()
         end = int(tf.reshape(end_token, []))
         ids = self._predictor(source, prefix, int(max_length), end, bool(is_train))
         return tf.constant(ids)
@@ -223,9 +224,9 @@ class Trainer:
     def _meet_model(self, source: np.ndarray, target: np.ndarray, batch: Any = None) -> Limits:
         """Make, once, what needs the model's weights. Returns the vocabulary sizes."""
         if self._limits is None:
-            note_keys(self.model, batch)
+            self._adapter.note_keys(batch)
             model, placement = self.model, self._placement
-            self._limits, probabilities = probe(model, placement, source, target)
+            self._limits, probabilities = probe(self._adapter, placement, source, target)
             for metric in self._criteria.stateful.values():
                 metric.check(self._limits[1] or 1)
             if probabilities:
@@ -234,7 +235,12 @@ class Trainer:
             self._saves.track("model", {n: w.value for n, w in named_weights(model).items()})
             self._saves.track("seeds", {str(i): s for i, s in enumerate(resuming.seeds(model))})
             self._validator = Validator(
-                model, self._criteria, self._options, placement, self._predictor, *self._decoding
+                self._adapter,
+                self._criteria,
+                self._options,
+                placement,
+                self._predictor,
+                *self._decoding,
             )
         return self._limits
 
@@ -243,7 +249,7 @@ class Trainer:
         if self._runner is None:
             model, options, placement = self.model, self._options, self._placement
             self._meet_model(batch[0], batch[1][:, :-1])
-            variables = optimizers.trained_variables(model, options.freeze)
+            variables = optimizers.trained_variables(self._adapter, options.freeze)
             with placement.scope():
                 optimizers.build(self._updater, variables, options, self._named)
                 self._average = Average(model, variables) if options.average else None
@@ -252,7 +258,7 @@ class Trainer:
                 self._saves.track("average", self._average.variables)
             update = variables, self._updater, self._rate, self._criteria
             self._runner = Runner(
-                model, *update, options, placement, self._meters, batch[1].dtype, is_label
+                self._adapter, *update, options, placement, self._meters, batch[1].dtype, is_label
             )
         return self._runner
 
@@ -268,7 +274,7 @@ class Trainer:
         validated = self._validator.names if valid else []
         metric = watched_column(options, validated, self._criteria.extras)
         return Session(
-            model=self.model,
+            adapter=self._adapter,
             options=options,
             feed=feed,
             valid=valid,
@@ -325,10 +331,7 @@ def rehearse(trainer: Trainer, data: Any, valid: Any, test: Any) -> None:
     adapted(trainer._callbacks, trainer._new_session(data, valid, test))
 
 
-def _check_arguments(model: Any, callbacks: Any, end_token: int | None, detokenize: Any) -> None:
-    if not isinstance(model, keras.Model):
-        raise InputError(f"model must be a Keras model, not a {type(model).__name__}.")
-    argument_names(model)
+def _check_arguments(callbacks: Any, end_token: int | None, detokenize: Any) -> None:
     if detokenize and end_token is None:
         raise InputError("detokenize needs end_token too: decoding must know where to stop.")
     kinds = Callback, keras.callbacks.Callback

@@ -6,14 +6,13 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
-import keras
 import numpy as np
 import tensorflow as tf
 
 from transformer.config.options import TrainerOptions
 from transformer.data.batching import pad
 from transformer.data.shapes import Batch
-from transformer.model import is_ours
+from transformer.engines.adapter import ModelAdapter
 from transformer.storage.variables import swapped
 from transformer.text import scoring
 from transformer.training.average import AVERAGE_EVERY, Average
@@ -33,7 +32,7 @@ _IdPair = tuple[list[int], list[int]]
 class Validator:
     def __init__(
         self,
-        model: keras.Model,
+        adapter: ModelAdapter,
         criteria: Criteria,
         options: TrainerOptions,
         placement: Placement,
@@ -42,7 +41,8 @@ class Validator:
         detokenize: Callable[[list[int]], str] | None,
     ) -> None:
         self._placement, self._end, self._detokenize = placement, end_token, detokenize
-        self._model, self._sample = model, options.valid_sample or SAMPLE
+        self._adapter, self._model = adapter, adapter.model
+        self._sample = options.valid_sample or SAMPLE
         self._predict = predictor
         top_k = {f"top_{k}_accuracy": partial(losses.in_top_k, k) for k in options.top_k}
         criteria = dataclasses.replace(
@@ -50,7 +50,7 @@ class Validator:
         )
         if placement.plain_cpu and criteria.loss is losses.cross_entropy:
             criteria = dataclasses.replace(criteria, loss=losses.cross_entropy_to_report)
-        self._objective = plain_objective(model, criteria, training=False)
+        self._objective = plain_objective(adapter, criteria, training=False)
         self._shapes = placement.shapes()
         self.graphs: dict[np.dtype, Callable] = {}
         self._criteria = criteria
@@ -79,6 +79,7 @@ class Validator:
         """Scores of greedy output, on at most `most` sentences spread evenly over the data."""
         if self._end is None:
             return {}
+        self._predict.choose_decoder()
         rows = [
             row for batch in data.batches for row in zip(*batch, strict=True) if row[1][1:].any()
         ]
@@ -143,7 +144,9 @@ class Validator:
         sources, targets = map(pad, zip(*rows, strict=True), least)
         # Another model may have no positions past its longest target.
         longest = (
-            targets.shape[1] * 5 // 4 + 2 if is_ours(self._model) else targets.shape[1] - given
+            targets.shape[1] * 5 // 4 + 2
+            if self._adapter.has_fast_paths
+            else targets.shape[1] - given
         )
         return self._predict(sources, targets[:, :given], longest, self._end).tolist()
 

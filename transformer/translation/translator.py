@@ -17,8 +17,7 @@ from transformer.config.options import (
     SearchOptions,
     TranslatorOptions,
 )
-from transformer.engines.ctranslate2_engine import CTranslate2Engine
-from transformer.engines.protocol import Engine
+from transformer.engines.selection import open_engine
 from transformer.engines.tensorflow_engine import TensorFlowEngine
 from transformer.errors import InputError
 from transformer.storage.run_folder import RunFolder
@@ -45,7 +44,6 @@ class Translator:
 
     def __init__(self, stored: StoredModel, options: TranslatorOptions) -> None:
         self._stored = stored = stored.toward(options.source_lang, options.target_lang)
-        kind = TensorFlowEngine if options.engine == "tensorflow" else CTranslate2Engine
         self._languages = languages = stored.record.source_lang, stored.record.target_lang
         self._memory = Memory(read_entries(options.memory, "memory", *languages))
         self._layout = Layout(
@@ -57,7 +55,7 @@ class Translator:
         self._min_score = options.min_score
         if (options.min_score or 0) > 0:
             warnings.warn("Scores are below 0, so this --min-score withholds all.", stacklevel=3)
-        self._engine: Engine = kind(stored, options.device)
+        self._engine = open_engine(stored, options.engine, options.device)
 
     @classmethod
     def load(
@@ -193,9 +191,10 @@ class Translator:
         """
         if target is None:
             target = self.results(source, split=False)[0].translation
-        return self._tensorflow.attention(
+        weights = self._tensorflow.attention(
             *self._whole([source], "source"), *self._whole([target], "target")
         )
+        return weights.mean((0, 1))
 
     def tokens(self, text: str, *, side: str = "source") -> list[str]:
         """The pieces that the model sees `text` as: a source's tags, its own, and the end token."""

@@ -1,6 +1,7 @@
 """The first part of a step: from a micro-batch to a loss, and the sums that are reported."""
 
 import functools
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,11 +10,13 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from transformer.data.batching import pad
+from transformer.engines.adapter import ModelAdapter
 from transformer.errors import InputError
 from transformer.layers.basic import read, widen
 from transformer.layers.generate_mask import generate_mask
-from transformer.model import Transformer, is_ours
-from transformer.training.calling import forward
+from transformer.model import Transformer
+from transformer.storage.probe import Probe
 from transformer.training.keras_metrics import KerasMetric
 from transformer.training.step import losses
 from transformer.training.step.fused_loss import fused_cross_entropy, sampling
@@ -73,10 +76,10 @@ class Criteria:
         return means
 
 
-def plain_objective(model: keras.Model, criteria: Criteria, training: bool = True) -> Objective:
+def plain_objective(adapter: ModelAdapter, criteria: Criteria, training: bool = True) -> Objective:
     def objective(source: tf.Tensor, target: tf.Tensor, seed: Any) -> tuple[tf.Tensor, Sums]:
         labels = target[:, 1:]
-        outputs = forward(model, source, target[:, :-1], training, seed)
+        outputs = adapter.outputs(source, target[:, :-1], training, seed)
         logits = given = widen(outputs["logits"])
         if criteria.probabilities:  # the user's own functions get what their model gives
             logits = tf.math.log(given + _LEAST_PROBABILITY)
@@ -105,7 +108,7 @@ def plain_objective(model: keras.Model, criteria: Criteria, training: bool = Tru
         total += sum(criteria.weights.get(name, 1.0) * means[name] for name in criteria.losses)
         if criteria.losses:
             means["total"] = total
-        means["penalty"] = _penalty(model, logits.dtype)
+        means["penalty"] = _penalty(adapter.model, logits.dtype)
         tokens = tf.math.count_nonzero(labels, dtype=logits.dtype)
         sums = {name: value * tokens for name, value in means.items()}
         return (total + means["penalty"]) * tokens, {**sums, **states, "tokens": tokens}
@@ -113,9 +116,33 @@ def plain_objective(model: keras.Model, criteria: Criteria, training: bool = Tru
     return objective
 
 
-def can_fuse(model: keras.Model, criteria: Criteria) -> bool:
-    standard = criteria == Criteria(smoothing=criteria.smoothing)
-    return standard and is_ours(model) and model.compute_dtype == "float32"
+def can_fuse(adapter: ModelAdapter, criteria: Criteria) -> bool:
+    """Return whether the fused objective computes what the plain one does, for this model.
+
+    It goes around `call`, which may have been edited. So both get the same small batch, and must
+    give the same loss from the same variables.
+    """
+    model = adapter.model
+    is_standard = criteria == Criteria(smoothing=criteria.smoothing)
+    if not (is_standard and adapter.has_fast_paths and model.compute_dtype == "float32"):
+        return False
+    probe = Probe.random(model.architecture.vocab_sizes, (6, 6))
+    batch = tf.constant(pad(probe.sources)), tf.constant(pad(probe.targets))
+
+    def loss_and_variables(objective: Objective) -> tuple[float, set]:
+        with tf.GradientTape() as tape:
+            loss, _ = objective(*batch, tf.constant([0, 0], tf.int64))
+        return float(loss), {variable.ref() for variable in tape.watched_variables()}
+
+    # Keras's own random layers would move on with each call, and a run would not resume exactly.
+    with keras.StatelessScope():
+        plain_loss, plain_variables = loss_and_variables(plain_objective(adapter, criteria))
+    try:
+        with keras.StatelessScope():
+            loss, variables = loss_and_variables(fused_objective(model, criteria.smoothing))
+    except Exception:  # an edited model can fail in any way
+        return False
+    return variables == plain_variables and math.isclose(loss, plain_loss, rel_tol=1e-4)
 
 
 def fused_objective(

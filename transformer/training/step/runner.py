@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from transformer.config.options import TrainerOptions
 from transformer.data.shapes import Batch
+from transformer.engines.adapter import ModelAdapter
 from transformer.training.placement import Placement, as_written, explained_errors
 from transformer.training.schedule import LearningRate
 from transformer.training.step import gradients
@@ -29,7 +30,7 @@ _THREADED = tf.distribute.MirroredStrategy, tf.distribute.MultiWorkerMirroredStr
 class Runner:
     def __init__(
         self,
-        model: keras.Model,
+        adapter: ModelAdapter,
         variables: Sequence[keras.Variable],
         optimizer: keras.optimizers.Optimizer,
         rate: LearningRate,
@@ -42,12 +43,13 @@ class Runner:
     ) -> None:
         self._placement, self._optimizer, self._meters = placement, optimizer, meters
         self._rate, self._dtype, self._seed = rate, dtype, options.seed * 2654435761 % 2**30
-        if fused := placement.plain_cpu and can_fuse(model, criteria):
+        model = adapter.model
+        if fused := placement.plain_cpu and can_fuse(adapter, criteria):
             frozen = not any(variable is model.embeddings[-1].table for variable in variables)
             objective = fused_objective(model, criteria.smoothing, is_label, frozen)
             summed = gradients.differentiate(objective, variables)
         else:
-            objective = plain_objective(model, criteria)
+            objective = plain_objective(adapter, criteria)
             summed = gradients.ignoring_empty(gradients.differentiate(objective, variables))
         streams = placement.streams if fused else 1
         self._rewriting = as_written if fused else contextlib.nullcontext

@@ -1,0 +1,48 @@
+"""Choosing the fastest engine that computes what the model computed in training."""
+
+import warnings
+
+from transformer.engines.conversion import NotConvertible
+from transformer.engines.ctranslate2_engine import CTranslate2Engine
+from transformer.engines.protocol import Engine
+from transformer.engines.tensorflow_engine import TensorFlowEngine
+from transformer.errors import InputError
+from transformer.storage.stored_model import StoredModel
+
+
+def open_engine(stored: StoredModel, name: str, device: str) -> Engine:
+    """Open the engine of that name. "auto" tries CTranslate2, cached TensorFlow, then `call`."""
+    if name != "tensorflow" and (fast := faithful_ctranslate2(stored, device)):
+        return fast
+    engine = TensorFlowEngine(stored, device)  # this raises if the code has changed
+    if name == "ctranslate2":
+        raise InputError(f"{not_for_ctranslate2(stored)} Leave --engine out.")
+    reasons = [not_for_ctranslate2(stored)] if name == "auto" else []
+    if not engine.graphs.is_cached:
+        reasons.append(
+            "The model's cached `step` does not compute what its `call` does, so TensorFlow runs "
+            "`call` again for every token, which is slow."
+        )
+    elif reasons:
+        reasons.append("TensorFlow runs it instead, which takes some seconds to start.")
+    if reasons:
+        warnings.warn(" ".join(reasons), stacklevel=4)
+    return engine
+
+
+def faithful_ctranslate2(stored: StoredModel, device: str) -> CTranslate2Engine | None:
+    """Return the CTranslate2 engine, or None if it does not reproduce the model's probe."""
+    if stored.probe is None:
+        return CTranslate2Engine(stored, device)
+    try:
+        engine = CTranslate2Engine(stored, device)
+    except NotConvertible:
+        return None
+    return engine if stored.probe.agrees_with(engine.log_probs(stored.probe)) else None
+
+
+def not_for_ctranslate2(stored: StoredModel) -> str:
+    return (
+        f"CTranslate2 cannot run the model in {stored.folder}: it knows only the stock layers, "
+        "and this model was trained with others."
+    )
