@@ -2,6 +2,7 @@
 
 import contextlib
 import sys
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sized
 from typing import Any, TypeVar
 
@@ -39,6 +40,11 @@ def say(message: str) -> None:
 
 def silent(message: str) -> None:
     """`say`, for a run that was told to be quiet."""
+
+
+def warn(message: str) -> None:
+    """Tell of something that may make a result wrong. Being quiet never hides this."""
+    warnings.warn(message, stacklevel=2)
 
 
 def with_bar(groups: Iterable[Group], total: int, unit: str) -> Iterator[Group]:

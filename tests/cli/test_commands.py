@@ -105,7 +105,8 @@ def test_a_file_gives_a_line_for_each_line_and_status_2_for_one_past_the_limit(t
 def test_a_failure_leaves_the_old_output_whole(translate, tmp_path):
     (tmp_path / "in.txt").write_bytes(b"\n" * 70_000 + b"\xff")
     (tmp_path / "out.txt").write_text("old")
-    status, _, error = translate("--input", tmp_path / "in.txt", "--output", tmp_path / "out.txt")
+    files = "--input", tmp_path / "in.txt", "--output", tmp_path / "out.txt"
+    status, _, error = translate(*files, "--overwrite")
     assert (status, "--encoding" in error) == (2, True)
     assert toys.contents(tmp_path).keys() == {"in.txt", "out.txt"}
     assert (tmp_path / "out.txt").read_text() == "old"
@@ -133,7 +134,9 @@ def test_evaluate_equals_sacrebleu_in_the_models_direction(cli, translate, train
     data = toys.write_pairs(
         tmp_path / "test.tsv", [("de", "en"), *zip(references, sources, strict=True)]
     )
-    report = json.loads(cli("evaluate", data, "--checkpoint-folder", trained, "--json")[1])
+    report = json.loads(
+        cli("evaluate", data, "--checkpoint-folder", trained, "--json", "--keep-overlap")[1]
+    )
     outputs = translate(*sources)[1].splitlines()
     assert report["bleu"] == pytest.approx(sacrebleu.corpus_bleu(outputs, [references]).score)
     assert report["chrf"] == pytest.approx(sacrebleu.corpus_chrf(outputs, [references]).score)

@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 
+from tests import toys
+from transformer import Trainer
 from transformer.data.batching import Batches, Sentences
 
 RNG = np.random.default_rng(0)
@@ -59,3 +61,23 @@ def test_each_side_is_padded_by_itself_to_few_shapes_with_little_waste(scale):
     assert sum(np.count_nonzero(target[:, 1:]) for _, target in batches) == (TARGET + 1).sum()
     assert sum(target[:, 1:].size for _, target in batches) < 1.25 * (TARGET + 1).sum()
     assert sum(source.size for source, _ in batches) < 1.25 * (lengths + 1).sum()
+
+
+@pytest.mark.parametrize("began_fixed", [False, True])
+def test_an_epoch_that_moves_to_or_from_xla_has_each_pair_once(tmp_path, began_fixed):
+    rng = np.random.RandomState(0)
+    lengths = rng.randint(1, 9, 80)
+    side = Sentences(rng.randint(4, toys.VOCAB, lengths.sum()), lengths)
+    seen = []
+
+    class Recording(Trainer):
+        def train_step(self, inp, tar):
+            seen.extend(tuple(row[row > 0][1:-1]) for row in tar.numpy() if row[1])
+
+    def fit(fixed, max_steps):
+        trainer = Recording(toys.model(), "sgd", 1, tmp_path, max_steps=max_steps, quiet=True)
+        trainer.fit(Batches(side, side, 40, 1, fixed, most_shapes=3))
+
+    fit(began_fixed, 3)
+    fit(not began_fixed, None)
+    assert sorted(seen) == sorted(map(tuple, np.split(side.ids, np.cumsum(lengths))[:-1]))

@@ -1,15 +1,17 @@
 import contextlib
+import errno
 import hashlib
 import random
-import re
+import tempfile
+import warnings
 
 import pytest
 
 from tests import toys
-from transformer import InputError
+from transformer import InputError, read_pairs
 from transformer.config.options import TrainOptions
 from transformer.data.corpus import Corpus, Text
-from transformer.data.sources import Sources
+from transformer.data.sources import STARTER, Sources
 from transformer.storage.record import Sides
 from transformer.text.tokenizer import Tokenizer
 
@@ -25,11 +27,13 @@ BAD = [
 
 def prepared(data, **settings):
     options, lines = TrainOptions(data=data, protect=False, **settings), []
-    with contextlib.ExitStack() as stack:
+    with contextlib.ExitStack() as stack, warnings.catch_warnings(record=True) as warned:
+        warnings.simplefilter("always")
         text = Text(Sources(options), options, stack)
+        text.check((options.source_lang, options.target_lang))
         tokenizer = Tokenizer.train([side for pair in text.sample() for side in pair], 500)
         corpus = text.tokenized(Sides(tokenizer, tokenizer), lines.append)
-    return corpus, "\n".join(lines)
+    return corpus, "\n".join([*lines, *(f"Warning: {w.message}" for w in warned)])
 
 
 def test_each_filter_drops_its_pair_and_counts_it():
@@ -103,7 +107,7 @@ def test_when_every_pair_is_dropped_the_message_says_why(data, why):
         prepared(data, valid_data=[("a", "b")], max_length=2)
 
 
-def test_sides_that_slip_or_are_identical_get_a_warning_and_good_ones_do_not():
+def test_sides_that_are_out_of_step_are_refused_and_good_ones_are_not():
     rng = random.Random(0)
     sources = [" ".join(rng.choices(list(toys.WORDS), k=rng.randint(1, 20))) for _ in range(600)]
     targets = [" ".join(map(toys.WORDS.get, source.split())) for source in sources]
@@ -113,8 +117,31 @@ def test_sides_that_slip_or_are_identical_get_a_warning_and_good_ones_do_not():
         not in prepared(good)[1] + prepared(sorted(good, key=lambda pair: len(pair[0])))[1]
     )
     slipped = list(zip(sources, targets[:300] + targets[301:], strict=False))
-    assert re.search(r"out of step from about pair (2[5-9]\d|3[0-4]\d) ", prepared(slipped)[1])
+    with pytest.raises(InputError, match=r"from about pair (29[6-9]|30[0-4]) .*--keep-misaligned"):
+        prepared(slipped)
+    assert "Warning: In the training data" in prepared(slipped, keep_misaligned=True)[1]
+    with pytest.raises(InputError, match="lengths of the two sides are unrelated"):
+        prepared(list(zip(sources, targets[::-1], strict=True)))
+    assert "Warning: In the training data" in prepared(good * 30 + slipped[300:400])[1]
     assert "identical in 100%" in prepared([(source, source) for source in sources])[1]
+
+
+def test_text_in_other_languages_than_the_flags_say_is_refused():
+    pairs = list(read_pairs(STARTER))[:300]
+    for languages in ("de", "en"), ("xyz", "en"), ("en", "fr"), (None, "en"):
+        with pytest.raises(InputError, match=r"correct --source-lang.*--columns 2,1"):
+            prepared(pairs, source_lang=languages[0], target_lang=languages[1])
+    for target in "de", "gsw", "nds", "nl", "formal":  # itself, unknown to py3langid, or a relative
+        assert prepared(pairs, source_lang="en", target_lang=target)[0].pairs("train")
+
+
+def test_a_full_temporary_folder_is_named(monkeypatch):
+    def full():
+        raise OSError(errno.EFBIG, "File too large")
+
+    monkeypatch.setattr(tempfile, "TemporaryFile", full)
+    with pytest.raises(InputError, match=f"{tempfile.gettempdir()} has no room.*TMPDIR"):
+        prepared(GOOD)
 
 
 def test_the_cache_gives_the_corpus_back_or_nothing(tmp_path):
@@ -137,5 +164,5 @@ def test_validation_files_take_the_direction_of_the_training_data(tmp_path):
 
 
 def test_language_flags_that_only_label_a_file_are_reported(tmp_path):
-    _, report = prepared(toys.write_pairs(tmp_path / "pairs.tsv", GOOD), source_lang="de")
-    assert "names no languages, so column 1 is taken to be de" in report
+    _, report = prepared(toys.write_pairs(tmp_path / "pairs.tsv", GOOD), source_lang="en")
+    assert "names no languages, so column 1 is taken to be en" in report

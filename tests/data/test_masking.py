@@ -42,6 +42,12 @@ def test_a_task_that_rewrites_codes_or_digits_gets_no_protection(pair, expected)
     assert keeps_codes([*PAIRS, *[pair] * 40]) == expected
 
 
+def test_a_task_whose_targets_add_emoji_or_links_gets_no_protection():
+    for added in "🐕", "https://example.org/dog", "&nbsp;":
+        assert not keeps_codes([("I see the dog", f"Nice dog {added}")] * 40)
+        assert keeps_codes([(f"I see the dog {added}", f"Ich sehe den Hund {added}")] * 40)
+
+
 def test_the_run_says_and_stores_which_and_the_flags_override_it(tmp_path, capsys):
     def stored(name, pairs, **options):
         train(pairs, checkpoint_folder=tmp_path / name, max_steps=1, **toys.SMALL, **options)
@@ -49,7 +55,7 @@ def test_the_run_says_and_stores_which_and_the_flags_override_it(tmp_path, capsy
 
     numbers = [(str(n), " ".join("abcdefghij"[int(d)] for d in str(n))) for n in range(100)]
     protect, report = stored("a", numbers)
-    assert (protect, "Protection is off, for the targets do not keep" in report) == (False, True)
+    assert (protect, "Task: text, because the sources have no words" in report) == (False, True)
     origins = [
         Translator.load(tmp_path / "a", protect=p).results("42")[0].origin for p in (None, True)
     ]

@@ -36,10 +36,23 @@ def test_languages_come_from_the_names(write, source, target, languages):
     assert (reader.source_lang, reader.target_lang) == languages
 
 
-def test_the_second_path_is_the_target_whatever_the_languages_say(write):
-    reader = Reader(write("t.en", "one"), write("t.de", "eins"), source_lang="de", target_lang="en")
+def test_files_whose_names_say_the_opposite_of_the_flags_are_refused(write):
+    files = write("t.en", "one"), write("t.de", "eins")
+    for languages in {"source_lang": "de", "target_lang": "en"}, {"target_lang": "en"}:
+        with pytest.raises(InputError, match=r"give --source-lang en --target-lang de.*swap"):
+            list(Reader(*files, **languages))
+    reader = Reader(*files, source_lang="en", target_lang="gsw")
     assert list(reader) == [("one", "eins")]
-    assert "though its name says en" in reader.notes[0]
+    assert "though its name says de" in reader.warnings[0]
+
+
+@pytest.mark.parametrize("suffix", ["yml", "properties", "strings", "html", "srt", "md", "xml"])
+def test_files_of_markup_are_not_paired_line_by_line(write, suffix):
+    files = write(f"en.{suffix}", "greeting:\tHello"), write(f"de.{suffix}", "greeting:\tHallo")
+    with pytest.raises(InputError, match="such files cannot be paired"):
+        Reader(*files)
+    with pytest.raises(InputError, match="from which pairs cannot be read"):
+        list(Reader(files[0]))
 
 
 def test_lists_of_files_are_paired_in_order(write):

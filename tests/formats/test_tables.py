@@ -189,3 +189,30 @@ def test_several_sheets_of_pairs_need_a_choice(tmp_path):
     with pytest.raises(InputError, match="--sheet: 'Food', 'Home'"):
         list(read_pairs(path))
     assert list(read_pairs(path, sheet="home")) == PAIRS[1:]
+
+
+def test_a_row_below_a_pair_is_never_a_header(write):
+    words = [("up", "down"), ("hot", "cold"), ("back", "front"), ("in", "out"), ("wet", "dry")]
+    text = "".join(f"{left}\t{right}\n" for left, right in words)
+    assert list(read_pairs(write("a.tsv", text))) == words
+    assert list(read_pairs(write("b.tsv", "Opposites\n" + text))) == words
+
+
+@pytest.mark.parametrize(
+    ("first", "is_header"),
+    [
+        ("msgid,msgstr", True),
+        ("Original,Übersetzung", True),
+        ("word,pronunciation", True),
+        ("0,1", True),
+        ("translation,Übersetzung", False),
+        ("apple,Apfel", False),
+    ],
+)
+def test_a_first_row_of_column_names_is_a_header_and_any_other_a_pair(write, first, is_header):
+    pairs = list(read_pairs(write("a.csv", f"{first}\ndog,Hund\ncat,Katze\n")))
+    assert pairs[not is_header :] == [("dog", "Hund"), ("cat", "Katze")]
+
+
+def test_in_a_table_of_numbers_0_and_1_are_a_pair(write):
+    assert next(read_pairs(write("a.csv", "0,1\n1,2\n2,3\n"))) == ("0", "1")

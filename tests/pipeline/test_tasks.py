@@ -155,7 +155,7 @@ def test_evaluate_says_the_way_which_flags_or_the_files_names_choose(two_way, cl
     (target := tmp_path / "test.en").write_text("red dog.")
     bare = toys.write_pairs(tmp_path / "bare.tsv", [("rot Hund.", "red dog.")])
     for data in ("--source", source, "--target", target), (bare, "--target-lang=en"):
-        _, report, said = cli("evaluate", *data, "--model", two_way)
+        _, report, said = cli("evaluate", *data, "--model", two_way, "--keep-overlap")
         assert "Exact match 100.0%" in report and "translates de to en" in said
     assert "column 2 is taken to be en" in said
 

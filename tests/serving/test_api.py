@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.translation.test_files import PO
+from transformer import InputError
 from transformer.config.options import SearchOptions
 from transformer.serving import downloads
 from transformer.serving.batcher import PART_TEXTS, Batcher
@@ -215,10 +216,17 @@ def test_what_cannot_be_served_is_refused_at_the_start(cli, trained, client, tmp
         assert (status, message in error) == (2, True), error
 
 
-def test_an_address_beyond_loopback_without_keys_is_a_warning(cli, monkeypatch, tmp_path):
-    monkeypatch.setattr("ipaddress.IPv4Address.is_loopback", False)
-    with pytest.warns(UserWarning, match="Give --api-key-file"):
-        assert cli("serve", "--port=0", "--model", tmp_path)[0] == 2  # for want of a model
+@pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "192.0.2.7"])
+def test_an_address_beyond_loopback_needs_keys_or_consent(cli, monkeypatch, tmp_path, host):
+    def never_bind(address, port):
+        raise InputError("It would listen now.")
+
+    monkeypatch.setattr("transformer.serving.server._listening", never_bind)
+    (keys := tmp_path / "keys").write_text("secret")
+    status, _, error = cli("serve", f"--host={host}")
+    assert (status, "--api-key-file, or --allow-anonymous" in error) == (2, True)
+    for consent in ["--allow-anonymous"], ["--api-key-file", keys]:
+        assert "It would listen now" in cli("serve", f"--host={host}", *consent)[2]
 
 
 @pytest.mark.slow

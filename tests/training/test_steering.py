@@ -324,22 +324,21 @@ def test_each_output_of_a_dict_can_have_a_weighted_loss_and_a_metric(tmp_path):
     assert row["valid_level/mean"] == pytest.approx(1.2)  # 1 - 0.1 * 0.5 * 2 * (1 - 3)
 
 
-def test_a_fine_tune_that_only_gets_worse_keeps_its_starting_weights(tmp_path, capsys):
+def test_a_fine_tune_that_only_gets_worse_keeps_its_starting_weights(tmp_path):
     fit(tmp_path / "base", 5, valid=DATA, optimizer=keras.optimizers.Adam(0.05))
     before = toys.contents(tmp_path / "base")
     wrong = [(source, np.where(target > 0, 3, 0)) for source, target in DATA]
-    fit(
-        tmp_path / "tuned",
-        3,
-        wrong,
-        DATA,
-        keras.optimizers.SGD(1.0),
-        init_from=tmp_path / "base",
-        quiet=False,
-    )
+    with pytest.warns(UserWarning, match="never beat the starting weights"):
+        fit(
+            tmp_path / "tuned",
+            3,
+            wrong,
+            DATA,
+            keras.optimizers.SGD(1.0),
+            init_from=tmp_path / "base",
+        )
     np.testing.assert_equal(stored_weights(tmp_path / "tuned"), stored_weights(tmp_path / "base"))
     assert toys.contents(tmp_path / "base") == before
-    assert "never beat the starting weights" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(("epochs", "steps"), [(None, [15, 20]), (99, [12, 20])])

@@ -109,7 +109,7 @@ def test_evaluate_scores_what_ships_beside_its_baselines(cli, trained, tmp_path)
     data, memory = (
         toys.write_pairs(tmp_path / n, p) for n, p in (("a.tsv", pairs), ("b.tsv", pairs[1:2]))
     )
-    command = "evaluate", data, "--model", trained
+    command = "evaluate", data, "--model", trained, "--keep-overlap"
     report = json.loads(
         cli(*command, "--json", "--memory", memory, "--output", tmp_path / "out")[1]
     )

@@ -85,9 +85,9 @@ def test_a_long_sentence_is_cut_at_a_clause_or_else_between_words():
     assert cut_points(["▁a", "▁b", "▁c", "▁d", "d", "▁e", "▁f", "▁g"], 5) == [0, 3, 8]
 
 
-def test_dollars_and_underscores_in_a_plot_stay_text(tmp_path):
-    draw_attention(np.eye(2), ["▁$\\x_$", "</s>"], ["$^$", "</s>"], tmp_path / "a.png")
-    assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
+def test_dollars_and_underscores_in_a_plot_stay_text():
+    picture = draw_attention(np.eye(2), ["▁$\\x_$", "</s>"], ["$^$", "</s>"])
+    assert picture.startswith(b"\x89PNG")
 
 
 def test_drawing_groups_of_sentences_gives_the_same_score_and_a_like_interval(monkeypatch):

@@ -6,17 +6,17 @@ from collections.abc import Sequence
 from typing import Any
 
 from transformer import pretrained
-from transformer.cli.flags import check_once, parse, with_data
+from transformer.cli.flags import parse, with_data
 from transformer.cli.models import open_model
 from transformer.config.options import DEFAULT_FOLDER, EvaluateOptions
 from transformer.console import count, say
 from transformer.data import overlap, scored
-from transformer.data.cleaning import hashes
+from transformer.data.alignment import check_languages
 from transformer.data.corpus import Corpus
 from transformer.data.scored import Scored
 from transformer.errors import InputError
 from transformer.formats.delimited import OneColumn
-from transformer.storage.outputs import check_output, writing
+from transformer.storage.outputs import Output, check_outputs
 from transformer.storage.run_folder import RunFolder
 from transformer.storage.stored_model import StoredModel
 from transformer.translation.translator import Translator
@@ -34,13 +34,13 @@ def run(arguments: Sequence[str]) -> int:
     options = EvaluateOptions.of(
         with_data(*parse(EvaluateOptions, arguments, "[FILE] [flags]", ABOUT))
     )
-    check_once("--hypotheses", arguments, "To compare two, give the other as --against.")
     if options.data and RunFolder(name := options.data[0]).weights.exists():
         raise InputError(f"{name} is a run, not data. Did you mean --checkpoint-folder {name}?")
     lists = options.data, options.source, options.target, options.reference
     files = [path for paths in lists for path in paths or []]
     theirs = filter(None, [options.hypotheses, options.against])
-    check_output("--output", options.output, [*files, *options.lookups, *theirs])
+    output = Output("--output", options.output, options.overwrite)
+    check_outputs([output], [*files, *options.lookups, *theirs])
     named = bool(files or options.dataset)
     chosen = options.model or options.checkpoint_folder != DEFAULT_FOLDER
     own = [open_model(options)] if chosen or not (options.hypotheses and named) else []
@@ -51,15 +51,19 @@ def run(arguments: Sequence[str]) -> int:
     models = [_directed(model, data) for model in models]
     from transformer.translation.evaluation import evaluate
 
-    sources = hashes(data.sources)
-    for warning in filter(None, (overlap.warning(model, sources, "scored") for model in models)):
-        say(f"Warning: {warning}")
+    seen = overlap.seen(models, data.sources, options.keep_overlap)
+    if named and models and models[0].record.task == "translation":
+        pairs = list(
+            zip(data.sources, (references[0] for references in data.references), strict=True)
+        )
+        languages = models[0].record.source_lang, models[0].record.target_lang
+        check_languages(pairs[:: len(pairs) // 2000 + 1], languages, "data")
     directed = dataclasses.replace(options, source_lang=None, target_lang=None)
     translators = [Translator(model, directed) for model in models]
-    report, translations = evaluate(translators, data, options)
+    report, translations = evaluate(translators, data, seen, options)
     if options.output:
-        with writing(options.output) as output:
-            output.writelines("\n" if i is None else f"{translations[i]}\n" for i in data.places)
+        with output.open_text() as stream:
+            stream.writelines("\n" if i is None else f"{translations[i]}\n" for i in data.places)
     print(json.dumps(report) if options.json else _in_words(report, options))
     return 0
 
@@ -112,6 +116,16 @@ def _in_words(report: dict[str, Any], options: EvaluateOptions) -> str:
         f"Exact match {report['exact_match']:.1%} of {count(report['sentences'], 'sentence')}"
         + ("" if options.hypotheses else speed.format_map(report)),
     ]
+    if report["overlap"]:
+        line = (
+            f"Trained on: {report['overlap']:,} of these sources, so the scores above are too high."
+        )
+        if unseen := report["unseen"]:
+            line += (
+                f" On the other {unseen['sentences']:,}: BLEU {unseen['bleu']:.2f}, chrF "
+                f"{unseen['chrf']:.2f}, exact match {unseen['exact_match']:.1%}"
+            )
+        lines.append(line)
     if report["coded_lines"] or report["last_resort"]:
         lines.append(
             f"Placeholders intact in {report['placeholders']:.1%} of the "

@@ -4,6 +4,7 @@ import argparse
 import difflib
 import re
 import shlex
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
@@ -17,6 +18,10 @@ from transformer.config.options import GROUPS
 from transformer.errors import InputError
 
 _FIRST = "data", "source", "target", "dataset", "epochs", "max_minutes", "checkpoint_folder", "size"
+_INSTEAD_OF_REPEATING = {
+    "input": "Join several with cat, and pipe them in.",
+    "hypotheses": "To compare two, give the other as --against.",
+}
 
 
 class _Parser(argparse_flags.ArgumentParser):
@@ -43,7 +48,12 @@ def parse(
         _add(groups[kind.declared()[name][1].group], kind, name)
 
     split = arguments.index("--") if "--" in arguments else len(arguments)
-    given, rest = parser.parse_known_args(_expanded(arguments[:split], kind))
+    words = _expanded(arguments[:split], kind)
+    # The command line may override a flag file, so each is checked by itself.
+    typed = [word for word in arguments[:split] if not word.startswith("--flagfile")]
+    _refuse_repeats(typed, kind)
+    _refuse_repeats(list((Counter(words) - Counter(typed)).elements()), kind)
+    given, rest = parser.parse_known_args(words)
     for word in rest:
         if re.fullmatch(r"--?[A-Za-z][\w-]*(=.*)?", word):
             name = word.split("=")[0]
@@ -67,10 +77,15 @@ def with_data(given: dict[str, Any], words: list[str]) -> dict[str, Any]:
     return {**given, "data": words} if words else given
 
 
-def check_once(name: str, arguments: Sequence[str], advice: str) -> None:
-    """The last of a repeated flag counts, which is no good where people expect all to."""
-    if sum(word.split("=")[0] == name for word in arguments) > 1:
-        raise InputError(f"{name} takes one file. {advice}")
+def _refuse_repeats(words: Sequence[str], kind: type[Options]) -> None:
+    """Refuse a second value for a flag that names one file or model: it would replace the first."""
+    names = Counter(word[2:].split("=")[0].replace("-", "_") for word in words if word[:2] == "--")
+    for name, (value_type, declaration) in kind.declared().items():
+        names_a_place = any(word in (declaration.metavar or "") for word in ("FILE", "FOLDER"))
+        takes_one = value_type is not Any and (names_a_place or declaration.role == "data")
+        if takes_one and names[name] > 1:
+            advice = _INSTEAD_OF_REPEATING.get(name, "Give it once.")
+            raise InputError(f"{flag(name)} takes one value, not {names[name]}. {advice}")
 
 
 def _add(group: Any, kind: type[Options], name: str) -> None:

@@ -6,15 +6,14 @@ import sys
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 from transformer import console
-from transformer.cli.flags import check_once, parse
+from transformer.cli.flags import parse
 from transformer.cli.models import open_model
 from transformer.config.options import TranslateOptions
-from transformer.console import Say, count, say
+from transformer.console import count, say
 from transformer.errors import InputError
-from transformer.storage.outputs import STANDARD_INPUT, check_output, writing
+from transformer.storage.outputs import STANDARD_INPUT, Output, check_outputs
 from transformer.text.sentences import MAX_LINE
 from transformer.text.typography import looks_wrapped, paragraphs
 from transformer.translation.results import RankedResult, Result
@@ -35,44 +34,59 @@ def run(arguments: Sequence[str]) -> int:
     options = TranslateOptions.of(given)
     if "beam" not in given:
         options = TranslateOptions.of({**given, "beam": max(options.beam, options.n_best)})
-    check_once("--input", arguments, "Join several with cat, and pipe them in.")
     if options.input and sentences:
         raise InputError(f"Give sentences or --input, not both: {sentences[0]!r} is stray.")
-    if structured := _is_structured(options, sentences):
-        groups: Iterable[list[str]] = []
-    else:
-        _check(options, sentences)
-        groups = _input(options, sentences)
-    stored = open_model(options)
-    translator = Translator(stored, options)
-    tell = console.silent if options.quiet else say
-    if stored.record.data.starter:
-        tell("This is the demonstration model, with few words. Train your own with --data FILE.")
-    if structured:
+    if _is_structured(options, sentences):
         from transformer.cli.files import translate_files
 
-        return translate_files(translator, options, tell)
-    _hint(sentences, tell)
-    groups = paragraphs(groups, MAX_LINE) if options.paragraphs else _noting_wraps(groups, tell)
+        return translate_files(_open_translator(options), options)
 
-    number, refused = 0, False
-    search: dict[str, Any] = {
-        "beam": options.beam,
-        "length_penalty": options.length_penalty,
-        "n_best": options.n_best,
-        "split": options.split and not options.attention,  # the picture is of a single pass
-    }
-    with writing(options.output) as output:
+    _check(options, sentences)
+    output = Output("--output", options.output, options.overwrite)
+    picture = Output("--attention", options.attention, options.overwrite)
+    source = options.input if options.input and options.input != "-" else STANDARD_INPUT
+    check_outputs(
+        [output, picture] if options.attention else [output],
+        options.lookups if sentences else [source, *options.lookups],
+    )
+    groups: Iterable[list[str]] = [sentences] if sentences else _read_lines(options)
+    translator = _open_translator(options)
+    _hint(sentences, translator.task, options.quiet)
+    if translator.task == "translation":
+        groups = ([line for text in group for line in text.split("\n")] for group in groups)
+    if options.paragraphs:
+        groups = paragraphs(groups, MAX_LINE)
+    elif translator.task == "translation":
+        groups = _noting_wraps(groups)
+
+    number, some_left_out = 0, False
+    with output.open_text() as stream:
         for sources in groups:
-            for result in translator.results(sources, **search):
-                number, refused = number + 1, refused or len(result.source) > MAX_LINE
+            results = translator.results(
+                sources,
+                beam=options.beam,
+                length_penalty=options.length_penalty,
+                n_best=options.n_best,
+                split=False if options.attention else options.split,  # the picture is of one pass
+            )
+            for result in results:
+                number += 1
                 if result.warnings:
                     say(f"Line {number}: {'; '.join(result.warnings)}.")
-                print(_as_json(result) if options.json else _one_line(result), file=output)
-            output.flush()
+                    some_left_out |= result.score is None and not result.translation
+                print(_as_json(result) if options.json else _one_line(result), file=stream)
+            stream.flush()
     if options.attention:
-        _draw(translator, result, Path(options.attention).expanduser())
-    return 2 if refused else 0
+        picture.write_bytes(_attention_picture(translator, result))
+    return 2 if some_left_out else 0
+
+
+def _open_translator(options: TranslateOptions) -> Translator:
+    stored = open_model(options)
+    translator = Translator(stored, options)
+    if stored.record.data.starter and not options.quiet:
+        say("This is the demonstration model, with few words. Train your own with --data FILE.")
+    return translator
 
 
 def _is_structured(options: TranslateOptions, sentences: list[str]) -> bool:
@@ -101,27 +115,17 @@ def _check(options: TranslateOptions, sentences: list[str]) -> None:
             raise InputError(f"--attention writes a PNG, so {options.attention} must end in .png.")
     if options.output and options.output.lower().endswith((".gz", ".bz2", ".xz", ".zip")):
         raise InputError("--output writes plain text. To compress it, pipe it through gzip.")
-    read = options.input if options.input and options.input != "-" else STANDARD_INPUT
-    check_output("--output", options.output, [*options.lookups, *[read] * (not sentences)])
-    if options.output:
-        from transformer.formats.translatable import BY_SUFFIX, suffix_of
-        from transformer.translation.files import check_replaceable
-
-        kind = BY_SUFFIX.get(suffix_of(options.output), "text")
-        if kind != "text" and not (options.json and kind == "json"):
-            check_replaceable(options.output, options)
-    if options.attention:
-        check_output("--attention", options.attention, [options.output] if options.output else [])
 
 
-def _hint(sentences: list[str], say: Say) -> None:
+def _hint(sentences: list[str], task: str, quiet: bool) -> None:
+    are_words = len(sentences) > 1 and not any(" " in sentence for sentence in sentences)
     if named := next((s for s in sentences if os.path.isfile(s)), None):  # noqa: PTH113
         say(f"{named} is a file, and its name is being translated. Did you mean --input {named}?")
-    elif len(sentences) > 1 and not any(" " in sentence for sentence in sentences):
+    elif are_words and task == "translation" and not quiet:
         say('Each argument is translated by itself. If they are one sentence, put it "in quotes".')
 
 
-def _noting_wraps(groups: Iterable[list[str]], say: Say) -> Iterator[list[str]]:
+def _noting_wraps(groups: Iterable[list[str]]) -> Iterator[list[str]]:
     told = False
     for group in groups:
         if not told and (told := looks_wrapped(group)):
@@ -129,10 +133,8 @@ def _noting_wraps(groups: Iterable[list[str]], say: Say) -> Iterator[list[str]]:
         yield group
 
 
-def _input(options: TranslateOptions, sentences: list[str]) -> Iterable[list[str]]:
-    """Lines in groups, each as soon as it is there."""
-    if sentences:
-        return [[line for sentence in sentences for line in sentence.split("\n")]]
+def _read_lines(options: TranslateOptions) -> Iterable[list[str]]:
+    """Return the input's lines in groups, each as soon as it is there."""
     if sys.stdin is None and options.input in (None, "-"):
         raise InputError("Standard input is closed. Give sentences as arguments, or --input FILE.")
     if not options.input and sys.stdin.isatty():
@@ -175,14 +177,15 @@ def _as_json(result: Result) -> str:
     return text.translate({c: f"\\u{c:04x}" for c in (0x85, 0x2028, 0x2029)})
 
 
-def _draw(translator: Translator, result: Result, path: Path) -> None:
+def _attention_picture(translator: Translator, result: Result) -> bytes:
     from transformer.translation.attention_plot import draw_attention
 
     source, target = result.source, result.translation
     weights = translator.attention(source, target)
     with warnings.catch_warnings(record=True) as missing:
-        draw_attention(
-            weights, translator.tokens(source), translator.tokens(target, side="target"), path
+        png = draw_attention(
+            weights, translator.tokens(source), translator.tokens(target, side="target")
         )
     if glyphs := {str(w.message) for w in missing if "Glyph" in str(w.message)}:
         say(f"The font lacks {count(len(glyphs), 'character')}. Set font.family in matplotlibrc.")
+    return png

@@ -1,5 +1,6 @@
 """Every option, declared once. Flags, help, checks and stored settings all come from here."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -167,22 +168,27 @@ class TrainOptions(TrainerOptions, DataOptions, FolderOptions):
     prefix: str | None = option(
         None, "identity", MODEL, "with --init-from, the words that tell T5 its task, such as "
         "'summarize: '", metavar="TEXT")
+    task: str = option(
+        "auto", "identity", COMMON, "translation, or text for any other task, whose model gets its "
+        "input whole and unchanged; auto goes by the data", choices=("auto", "translation", "text"))
     protect: bool | None = option(
-        None, "identity", DATA, "mask placeholders and tags, now and when translating; "
-        "--no-protect suits tasks that rewrite them (default: if the targets keep them)")
+        None, "identity", DATA, "mask placeholders and tags, now and when translating "
+        "(default: for translation, if the targets keep them)")
     both_directions: bool = option(
         False, "identity", DATA, "learn the way back too; --target-lang then chooses the way")
     dry_run: bool = option(False, "local", COMMON, "report on the data and settings, and stop")
 
     max_length: int = option(
         256, "identity", CLEANING, "drop pairs with a side of more tokens", least=2, below=4097)
-    max_length_ratio: float = option(
-        4.0, "identity", CLEANING, "drop pairs with a side this many times too long; 0 keeps all",
-        least=0)
+    max_length_ratio: float | None = option(
+        None, "identity", CLEANING, "drop pairs with a side this many times too long; 0 keeps all "
+        "(default: 4 for translation, 0 for text)", least=0)
     keep_empty: bool = option(False, "identity", CLEANING, "keep pairs with one side empty")
     keep_duplicates: bool = option(False, "identity", CLEANING, "keep repeated pairs")
     keep_overlap: bool = option(
         False, "identity", CLEANING, "keep pairs whose source is in the validation or test data")
+    keep_misaligned: bool = option(
+        False, "local", CLEANING, "train even though the two sides look out of step")
 
     size: str | None = option(
         None, "identity", COMMON, "the model's size (default: by corpus and device)",
@@ -236,6 +242,9 @@ class SearchOptions(Options):
     length_penalty: float = option(
         DEFAULT_LENGTH_PENALTY, "local", COMMON, "rank by log-probability / length ** this",
         least=0, below=10)
+    split: bool | None = option(
+        None, "local", COMMON, "translate sentence by sentence, or with --no-split a line at once "
+        "(default: as suits the model's task)")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -273,10 +282,22 @@ class TranslatorOptions(ModelOptions):
     min_score: float | None = option(
         None, "local", COMMON, "withhold translations that score less; scores are below 0")
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if (self.min_score or 0) > 0:
+            raise InputError(
+                f"Scores are below 0, so --min-score {self.min_score:g} would withhold every "
+                f"translation. Did you mean --min-score=-{self.min_score:g}?"
+            )
+
     @property
     def lookups(self) -> list[str]:
-        """The files that the flags name as memory and glossary."""
-        return [*(self.memory or []), *(self.glossary or [])]
+        """The files and folders that are named as memory and glossary."""
+        paths = []
+        for given in (self.memory, self.glossary):
+            items = given if isinstance(given, list | tuple) else [given]
+            paths += [os.fspath(item) for item in items if isinstance(item, str | os.PathLike)]
+        return paths
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -288,7 +309,7 @@ class FileOptions(SearchOptions):
         "JSON, HTML, Markdown, SRT or VTT", metavar="FILE")
     output: str | None = option(None, "local", COMMON, "where to write", metavar="FILE")
     in_place: bool = option(False, "local", COMMON, "fill the input itself: PO, XLIFF and sheets")
-    overwrite: bool = option(False, "local", COMMON, "replace a structured --output that exists")
+    overwrite: bool = option(False, "local", COMMON, "replace outputs that exist")
     format: str | None = option(
         None, "local", DATA, "the input's format, if its name does not tell; text takes any file "
         "as lines", metavar="NAME")
@@ -298,8 +319,7 @@ class FileOptions(SearchOptions):
     sheet: str | None = with_default(DataOptions, "sheet", None)
     encoding: str | None = option(
         None, "local", DATA, "the input's encoding, if it is not UTF-8", metavar="NAME")
-    split: bool = option(True, "local", COMMON, "translate a line sentence by sentence")
-    quiet: bool = option(False, "local", COMMON, "show no hints, progress or closing account")
+    quiet: bool = option(False, "local", COMMON, "show warnings, but no progress or summary")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -327,6 +347,9 @@ class EvaluateOptions(SearchOptions, TranslatorOptions, DataOptions):
         None, "local", COMMON, "another model, or a file of translations, to compare with",
         metavar="FOLDER|NAME|FILE")
     output: str | None = option(None, "local", COMMON, "save the translations", metavar="FILE")
+    overwrite: bool = with_default(FileOptions, "overwrite", False)
+    keep_overlap: bool = option(
+        False, "local", COMMON, "score even if the model was trained on most of the pairs")
     json: bool = option(False, "local", COMMON, "print one JSON object")
 
     @property
@@ -343,6 +366,8 @@ class ServeOptions(SearchOptions, TranslatorOptions):
     port: int = option(5000, "local", COMMON, "the port; 0 takes a free one", least=0, below=2**16)
     api_key_file: str | None = option(
         None, "local", COMMON, "keys, one to a line; translating needs one", metavar="FILE")
+    allow_anonymous: bool = option(
+        False, "local", COMMON, "listen beyond this machine even without --api-key-file")
     allow_origin: Any = option(
         None, "local", COMMON, "a site that may use the API from its pages, or whose name leads "
         "here, such as https://example.org; give it again for more", metavar="URL", repeated=True)

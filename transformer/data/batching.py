@@ -1,5 +1,6 @@
 """Batches by token count, with little padding, as a pure function of (seed, epoch, index)."""
 
+import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -51,10 +52,24 @@ class Batches:
         most_shapes: int | None = None,
         probe: Probe | None = None,
     ) -> None:
-        self.probe = probe
-        self.frame, self._sampled = frame or Frame(), sampled_softmax
-        self._sides, self._seed, self._fixed = (sources, targets), seed, fixed_shapes
+        self.frame, self._sampled, self.probe = frame or Frame(), sampled_softmax, probe
+        self._sides, self._seed = (sources, targets), seed
+        self._batch_tokens, self._most_shapes = batch_tokens, most_shapes
         self._starts = [np.cumsum(s.lengths, dtype=np.int64) - s.lengths for s in self._sides]
+        self._cut(fixed_shapes)
+
+    def with_fixed_shapes(self, fixed_shapes: bool) -> "Batches":
+        """Return the same pairs, cut into batches with or without fixed shapes."""
+        if fixed_shapes == self.fixed_shapes:
+            return self
+        other = copy.copy(self)
+        other._cut(fixed_shapes)
+        return other
+
+    def _cut(self, fixed_shapes: bool) -> None:
+        self.fixed_shapes = fixed_shapes
+        sources, targets = self._sides
+        batch_tokens, most_shapes = self._batch_tokens, self._most_shapes
         source = sources.lengths.astype(np.int64) + len(self.frame.before[0]) + 1
         target = targets.lengths.astype(np.int64) + len(self.frame.before[1])  # its labels
         if fixed_shapes and most_shapes:
@@ -92,13 +107,13 @@ class Batches:
         random = np.random.RandomState([self._seed, number])  # NumPy keeps this stream as it is
         shuffled = random.permutation(len(self._keys))
         order = shuffled[np.argsort(self._keys[shuffled], kind="stable")]
-        run = RUN if self._fixed else 1
+        run = RUN if self.fixed_shapes else 1
         turns = random.permutation(-(-len(self) // run))[np.arange(len(self)) // run]
         for index in np.argsort(turns, kind="stable")[start:]:
             first, last, rows = self._cuts[index]
             batch = self._rows(0, order[first:last]), self._rows(1, order[first:last])
             lengths = divmod(int(self._keys[order[first]]), 1 << 16)
-            yield Shaped(fill(batch, rows, lengths)) if self._fixed else batch
+            yield Shaped(fill(batch, rows, lengths)) if self.fixed_shapes else batch
 
     def _rows(self, side: int, chosen: np.ndarray) -> np.ndarray:
         sentences, prefix = self._sides[side], self.frame.before[side]

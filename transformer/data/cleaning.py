@@ -12,6 +12,7 @@ import numpy as np
 from transformer.config.options import TrainOptions
 from transformer.formats import Pair
 
+MAX_LENGTH_RATIO = 4.0  # for translation, unless the user says
 HELD_OUT_SHARE, MOST_HELD_OUT = 0.05, 2000
 _LONGEST_PIECE = 15  # characters, so a longer text than `max_length` of these need not be tokenised
 _SLACK = 12  # bytes added to both sides, so that short pairs are never "unequal"
@@ -57,16 +58,23 @@ class Spool:
             source, target = line[:-1].decode().split("\t")
             yield source, target
 
+    def spread(self, most: int) -> list[Pair]:
+        """Return at most that many of the kept pairs, from all over the data."""
+        places = np.flatnonzero(self.kept)
+        chosen = np.zeros(len(self.kept), bool)
+        chosen[places[:: max(-(-len(places) // most), 1)]] = True
+        return list(self.pairs(chosen))
 
-def clean(train: Spool, others: Iterable[Spool], options: TrainOptions) -> None:
+
+def clean(train: Spool, others: Iterable[Spool], options: TrainOptions, ratio: float) -> None:
     """Filter the training pairs. Validation and test data lose only what cannot be scored."""
     others = list(others)
     for spool in [train, *others]:
         empty = spool.sizes == 0
         spool.drop(EMPTY, empty.all(1) if options.keep_empty else empty.any(1))
         spool.drop(TOO_LONG, spool.too_long)
-    if options.max_length_ratio:
-        train.drop(UNEQUAL, _unequal(train.sizes, options.max_length_ratio))
+    if ratio:
+        train.drop(UNEQUAL, _unequal(train.sizes, ratio))
     if not options.keep_duplicates:
         repeated = np.ones(len(train.kept), bool)
         repeated[np.unique(train.hashes[:, 0] * np.uint64(3) + train.hashes[:, 1], True)[1]] = False
@@ -112,54 +120,9 @@ def _hash(text: bytes) -> bytes:
     return hashlib.blake2b(text, digest_size=8).digest()
 
 
-def suspicions(spool: Spool) -> list[str]:
-    """Signs that the two sides are not each other's translations."""
-    found = []
-    identical = np.mean(spool.hashes[:, 0] == spool.hashes[:, 1])
-    if identical > 0.5:
-        found.append(
-            f"The two sides are identical in {identical:.0%} of the pairs. "
-            "Check that they are not the same file or column."
-        )
-    if slip := _slip(spool.sizes):
-        found.append(
-            f"The two sides look out of step from about pair {slip[0] + 1:,} on: their lengths "
-            f"agree better when shifted by {abs(slip[1])}. Look for a missing or extra line."
-        )
-    elif len(spool.sizes) >= 100 and _correlation(*np.log1p(spool.sizes[-100_000:].T)) < 0.15:
-        found.append(
-            "The lengths of the two sides are unrelated. If these are translations, the sides are "
-            "out of step."
-        )
-    return found
-
-
 def _unequal(sizes: np.ndarray, limit: float) -> np.ndarray:
     """Lengths are bytes, against the corpus's usual ratio: fair to any script, and any task."""
     both = (sizes > 0).all(1)
     usual = float(np.median(sizes[both, 1] / sizes[both, 0])) if both.any() else 1.0
     source, target = sizes[:, 0] * min(usual, 1) + _SLACK, sizes[:, 1] / max(usual, 1) + _SLACK
     return both & ((source > limit * target) | (target > limit * source))
-
-
-def _slip(sizes: np.ndarray, window: int = 100, reach: int = 5) -> tuple[int, int] | None:
-    """The first place where lengths match those of a neighbouring line, and how far that is."""
-    window = min(window, len(sizes) - 2 * reach)
-    if window < 20:
-        return None
-    last = len(sizes) - window - reach
-    for start in np.linspace(reach, last, min(2 * len(sizes) // window, 500)).astype(int):
-        source, target = np.log1p(sizes[start - reach : start + window + reach].T)
-        fits = {
-            shift: _correlation(source[reach:-reach], target[reach + shift :][:window])
-            for shift in range(-reach, reach + 1)
-        }
-        shift = max(fits, key=lambda s: fits[s])
-        if fits[shift] > max(0.7, fits[0] + 0.4):
-            return int(start) - reach, shift
-    return None
-
-
-def _correlation(a: np.ndarray, b: np.ndarray) -> float:
-    """1 where a side never varies, for then its lengths are no evidence of a fault."""
-    return float(np.corrcoef(a, b)[0, 1]) if np.ptp(a) and np.ptp(b) else 1.0

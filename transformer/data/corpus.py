@@ -7,21 +7,27 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
 from transformer.config.options import TrainOptions
-from transformer.console import Say, count
-from transformer.data import cleaning, masking
+from transformer.console import Say, count, warn
+from transformer.data import alignment, cleaning, masking
 from transformer.data.batching import Sentences
 from transformer.data.cleaning import Spool
 from transformer.data.sources import SPLIT_NAMES, Sources
+from transformer.data.task import choose_task
 from transformer.errors import InputError
 from transformer.formats import Pair
-from transformer.storage.record import Sides
+from transformer.storage import files
+from transformer.storage.record import Sides, Task
+from transformer.text.languages import Languages
 from transformer.text.tokenizer import Tokenizer
 
 SAMPLE_BYTES = 20_000_000  # of text, for the tokenizer to learn from
+JUDGED = 2000  # pairs, from which the task and the languages are told
+LARGE_LOSS = 0.1  # dropping a larger share of the pairs gets a warning
 CHUNK = 20_000  # pairs tokenised at once
 Split = tuple[Sentences, Sentences]
 _FILES = [(side, part) for side in ("source", "target") for part in ("ids", "lengths")]
@@ -83,13 +89,23 @@ class Text:
         held_out_by: str = "hash",
     ) -> None:
         self._sources, self._options = sources, options
+        stack.enter_context(files.naming_the_temporary_folder())
         self._spools = spools = {
             split: Spool(sources.read(split), options.max_length, stack)
             for split in SPLIT_NAMES
             if split in sources
         }
         train = spools["train"]
-        cleaning.clean(train, [s for s in spools.values() if s is not train], options)
+        _check_some_left("train", train, bool(train.kept.any()))
+        self.task, self.task_reason = cast(Task, options.task), ""
+        if options.task == "auto":
+            self.task, self.task_reason = choose_task(train.spread(JUDGED), sources.languages)
+        is_translation = self.task == "translation"
+        self.max_length_ratio = options.max_length_ratio
+        if self.max_length_ratio is None:
+            self.max_length_ratio = cleaning.MAX_LENGTH_RATIO if is_translation else 0.0
+        others = [spool for spool in spools.values() if spool is not train]
+        cleaning.clean(train, others, options, self.max_length_ratio)
         for split, spool in spools.items():
             _check_some_left(split, spool, bool(spool.kept.any()))
         self._chosen = {split: (spool, spool.kept) for split, spool in spools.items()}
@@ -103,8 +119,29 @@ class Text:
         self.count, self.size = int(train.kept.sum()), int(train.sizes[train.kept].sum())
         stride = -(-self.count // masking.SAMPLE)
         few = list(itertools.islice(self.pairs("train"), 0, None, stride))
-        self.protect = masking.keeps_codes(few) if options.protect is None else options.protect
+        self.protect = bool(options.protect)
+        if options.protect is None:
+            self.protect = is_translation and masking.keeps_codes(few)
         self._practice = masking.Practice(few, options.seed) if self.protect else None
+
+    def check(self, languages: Languages) -> None:
+        """Refuse translations that are in other languages than those, or out of step."""
+        for split, spool in self._spools.items():
+            name = SPLIT_NAMES[split]
+            identical = np.mean(spool.hashes[:, 0] == spool.hashes[:, 1])
+            if identical > (0.5 if self.task == "translation" else 0.99):
+                warn(
+                    f"The two sides of the {name} are identical in {identical:.0%} of the pairs. "
+                    "Check that they are not the same file or column."
+                )
+            if self.task != "translation" or self._sources.starter:
+                continue
+            alignment.check_languages(spool.spread(JUDGED), languages, name)
+            if fault := alignment.find_misalignment(spool.sizes):
+                message = f"In the {name}: {fault.description}"
+                if fault.is_large and not self._options.keep_misaligned:
+                    raise InputError(f"{message} To train anyway, give --keep-misaligned.")
+                warn(message)
 
     def pairs(self, *splits: str) -> Iterator[Pair]:
         """Of those splits, or of all."""
@@ -134,16 +171,15 @@ class Text:
             )
             for split, (spool, rows) in self._chosen.items()
         }
-        for note in self._sources.notes:
-            say(note)
+        self._sources.report(say)
         for split, spool in self._spools.items():
             _check_some_left(split, spool, len(splits[split][0]) > 0)
             dropped = f" Dropped {_reasons(spool)}." if spool.dropped else ""
-            say(f"Read {count(len(spool.kept), 'pair')} of {SPLIT_NAMES[split]}.{dropped}")
-            for suspicion in cleaning.suspicions(spool):
-                say(f"Warning, {SPLIT_NAMES[split]}: {suspicion}")
+            lost = sum(n for why, n in spool.dropped.items() if why != cleaning.DUPLICATE)
+            tell = warn if lost > LARGE_LOSS * len(spool.kept) else say
+            tell(f"Read {count(len(spool.kept), 'pair')} of {SPLIT_NAMES[split]}.{dropped}")
         if not len(splits["valid"][0]):
-            say("There are too few pairs to hold any out, so validation uses the training pairs.")
+            warn("There are too few pairs to hold any out, so validation uses the training pairs.")
             return Corpus(tokenizers, {**splits, "valid": splits["train"]})
         if "valid" not in self._spools:
             say(f"Held out {count(len(splits['valid'][0]), 'pair')} for validation.")
@@ -163,20 +199,20 @@ def _tokenized(
     dtype = np.uint16 if max(map(len, tokenizers.both())) <= 2**16 else np.int32
     lengths = [np.zeros((2, 0), np.uint16)]
     with tempfile.TemporaryFile() as source_file, tempfile.TemporaryFile() as target_file:
-        files = source_file, target_file
+        outputs = source_file, target_file
         while chunk := list(itertools.islice(pairs, CHUNK)):
             sides = list(map(Tokenizer.encode, tokenizers.both(), zip(*chunk, strict=True)))
             sizes = np.array([list(map(len, side)) for side in sides])
             fits = sizes.max(0) <= max_length
             spool.count(cleaning.TOO_LONG, int((~fits).sum()))
             lengths.append(sizes[:, fits].astype(np.uint16))
-            for file, side in zip(files, sides, strict=True):
+            for file, side in zip(outputs, sides, strict=True):
                 ids = itertools.chain.from_iterable(itertools.compress(side, fits))
                 file.write(np.fromiter(ids, dtype).tobytes())
-        for file in files:
+        for file in outputs:
             file.write(bytes(4))  # an empty file cannot be mapped
             file.flush()
-        source, target = (np.memmap(file, dtype, "r") for file in files)
+        source, target = (np.memmap(file, dtype, "r") for file in outputs)
     source_lengths, target_lengths = np.concatenate(lengths, 1)
     return Sentences(source, source_lengths), Sentences(target, target_lengths)
 

@@ -23,14 +23,21 @@ def keeps_codes(pairs: Sequence[Pair]) -> bool:
     kept: dict[str, list[bool]] = {"codes": [], "digits": [], "signs": []}
     for source, target in pairs:
         source = split_tag(source)[1]
-        if (ours := arguments(source)) | (theirs := arguments(target)):
-            kept["codes"].append(ours == theirs)
+        source_codes, target_codes = _codes(source), _codes(target)
+        if source_codes or target_codes:
+            kept["codes"].append(source_codes == target_codes)
         if digits := Counter(re.findall(r"\d", without_codes(source))):
             kept["digits"].append(not digits - Counter(target))
         if not LETTER.search(source):
             kept["signs"].append(source == target)
     rare = max(len(pairs) / 50, 2)  # captions often spell a small number out
     return all(len(found) < rare or sum(found) > len(found) / 3 for found in kept.values())
+
+
+def _codes(text: str) -> set[str]:
+    """Return what protection would make a translation keep, and would forbid it to add."""
+    kinds = {code.kind for code in find_codes(text)}
+    return arguments(text) | (kinds & {"emoji", "URL", "entity"})
 
 
 def masked(pair: Pair) -> Pair:

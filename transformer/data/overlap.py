@@ -2,12 +2,14 @@
 
 import contextlib
 import io
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from transformer.console import count
 from transformer.data import cleaning
 from transformer.data.corpus import Corpus
+from transformer.errors import InputError
 from transformer.storage import files
 from transformer.storage.run_folder import RunFolder
 from transformer.storage.stored_model import StoredModel
@@ -31,10 +33,24 @@ def write(folder: RunFolder, hashes: np.ndarray) -> None:
     files.write_bytes(folder.trained_on, content.getvalue())
 
 
+def seen(models: Iterable[StoredModel], sources: Sequence[str], keep_overlap: bool) -> list[bool]:
+    """Return for each source whether one of the models was trained on it. Refuse if most were."""
+    hashes, found = cleaning.hashes(sources), np.zeros(len(sources), bool)
+    for model in models:
+        own = np.isin(hashes, trained_on(model))
+        if own.mean() > 0.5 and not keep_overlap:
+            raise InputError(
+                f"{warning(model, hashes, 'scored')} Score it on other pairs, or give "
+                "--keep-overlap to score these anyway."
+            )
+        found |= own
+    return found.tolist()
+
+
 def warning(stored: StoredModel, scored: np.ndarray, what: str) -> str | None:
-    if seen := int(np.isin(scored, trained_on(stored)).sum()):
+    if number := int(np.isin(scored, trained_on(stored)).sum()):
         return (
-            f"{stored.folder} was trained on the sources of {seen:,} of the "
+            f"{stored.folder} was trained on the sources of {number:,} of the "
             f"{count(len(scored), 'pair')} {what}, so its scores there are too high."
         )
     return None

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from transformer.config.options import EvaluateOptions
-from transformer.console import count, say
+from transformer.console import count, say, warn
 from transformer.data.sources import SPLIT_NAMES, Sources
 from transformer.errors import InputError
 from transformer.formats import Pair, read_side, side_languages
@@ -36,8 +36,7 @@ def read(options: EvaluateOptions) -> Scored:
     if options.dataset:
         say(f"Scoring the {SPLIT_NAMES[split]} of {options.dataset}.")
     pairs = list(data.read(split))
-    for note in data.notes:
-        say(note)
+    data.report(say)
     return of_pairs(pairs, options, data.languages)
 
 
@@ -106,8 +105,8 @@ def _languages(options: EvaluateOptions) -> Languages:
     if not (options.source and targets):
         return given
     found = side_languages(options.source[0], targets[0], given)
-    for note in found.notes:
-        say(note)
+    for warning in found.warnings:
+        warn(warning)
     return found.source_lang, found.target_lang
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from transformer.config.declaring import flag
 from transformer.config.options import DataOptions
+from transformer.console import Say, warn
 from transformer.errors import InputError
 from transformer.formats import Pair, Reader
 from transformer.text.languages import Languages
@@ -48,9 +49,12 @@ class Sources:
             return self._languages
         return self._languages[0] or train.source_lang, self._languages[1] or train.target_lang
 
-    @property
-    def notes(self) -> list[str]:
-        return [n for s in self._splits.values() if isinstance(s, Reader) for n in s.notes]
+    def report(self, say: Say) -> None:
+        """Tell what the readers chose and left out."""
+        for reader in self._splits.values():
+            if isinstance(reader, Reader):
+                for note in reader.notes:
+                    (warn if note in reader.warnings else say)(note)
 
     def read(self, split: str) -> Iterator[Pair]:
         if split != "train":

@@ -16,7 +16,7 @@ from transformer.config.options import SearchOptions
 from transformer.engines.conversion import NotConvertible, write_ctranslate2
 from transformer.engines.protocol import Candidate, Ids
 from transformer.errors import InputError
-from transformer.storage import caches
+from transformer.storage import caches, files
 from transformer.storage.probe import Probe
 from transformer.storage.stored_model import StoredModel
 
@@ -98,7 +98,7 @@ class CTranslate2Engine:
         for copy in (in_folder, in_cache):
             with contextlib.suppress(_Unreadable):  # missing, damaged or just replaced
                 return _opened(copy, self._device)
-        with tempfile.TemporaryDirectory() as scratch:
+        with files.naming_the_temporary_folder(), tempfile.TemporaryDirectory() as scratch:
             write_ctranslate2(stored, Path(scratch))
             translator = _opened(Path(scratch), self._device)
             with (

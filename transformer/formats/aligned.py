@@ -9,7 +9,7 @@ from transformer.formats.packing import File, plain_name
 from transformer.formats.request import Pair, Request
 from transformer.formats.text import lines
 from transformer.formats.wmt import sgml_lines
-from transformer.text.languages import is_spoken_there, language_tag, same_language
+from transformer.text.languages import Languages, is_spoken_there, language_tag, same_language
 
 
 def name_language(file: File) -> str | None:
@@ -26,11 +26,27 @@ def note_languages(source: File, target: File, request: Request) -> None:
     """What the files' names say fills in what was not asked for."""
     named = name_language(source), name_language(target)
     if all(named) and named[0] != named[1]:
-        request.found(*named)
         wanted = request.source_lang, request.target_lang
+        request.found(*named)
+        if _are_swapped(named, wanted):
+            raise InputError(
+                f"By their names {source} is in {named[0]} and {target} in {named[1]}, which "
+                "contradicts the languages that were given. To use the files as they stand, give "
+                f"--source-lang {named[0]} --target-lang {named[1]}. To use them the other way "
+                "round, swap --source and --target."
+            )
         for file, name, language in zip((source, target), named, wanted, strict=True):
             if name and language and not same_language(name, language):
-                request.note(f"{file} is read as {language}, though its name says {name}.")
+                request.warn(f"{file} is read as {language}, though its name says {name}.")
+
+
+def _are_swapped(named: Languages, wanted: Languages) -> bool:
+    """Return whether a side is asked to be in the language that the other file's name has."""
+    for side, language in enumerate(wanted):
+        own, other = named[side] or "", named[1 - side] or ""
+        if language and same_language(language, other) and not same_language(language, own):
+            return True
+    return False
 
 
 def read_aligned(source: File, target: File, request: Request) -> Iterator[Pair]:

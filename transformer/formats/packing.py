@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from transformer.errors import InputError
+from transformer.storage.files import naming_the_temporary_folder
 
 AnyPath = str | os.PathLike[str]
 
@@ -153,7 +154,7 @@ class File:
         if not (self.member or self.compressor):
             yield self.path
             return
-        with tempfile.TemporaryDirectory() as folder:
+        with naming_the_temporary_folder(), tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "unpacked")
             with path.open("wb") as copy:
                 copy.writelines(self.blocks())

@@ -27,6 +27,7 @@ from transformer.formats.records import read_json, read_parquet
 from transformer.formats.request import Pair, Request
 from transformer.formats.text import arriving_lines, text_blocks
 from transformer.formats.tmx import read_tmx
+from transformer.formats.translatable import markup_of
 from transformer.formats.wmt import read_wmt
 from transformer.formats.workbook import read_workbook
 from transformer.formats.xliff import read_xliff
@@ -64,6 +65,7 @@ class Reader:
 
     `source_lang` and `target_lang` are as given or, once a pair has been read, as the files
     name them. `notes` says what was chosen and left out, and is complete after one pass.
+    `warnings` are those of the notes that may mean a loss.
     """
 
     def __init__(
@@ -80,8 +82,11 @@ class Reader:
         self.source_lang = source_lang
         self.target_lang = target_lang
         self.notes: list[str] = []
+        self.warnings: list[str] = []
         sheet = None if sheet is None else str(sheet)
-        self._request = Request(source_lang, target_lang, two_columns(columns), sheet, self.notes)
+        self._request = Request(
+            source_lang, target_lang, two_columns(columns), sheet, self.notes, self.warnings
+        )
         self._folders: list[Path] = []
         if target_path is None:
             self._corpora = []
@@ -140,12 +145,12 @@ class Reader:
             why = str(error).removeprefix(str(files[0])).lstrip(":, ")
         request.source_lang, request.target_lang = before
         if not alone:
-            request.note(f"{files[0]} is passed over: {why}")
+            request.warn(f"{files[0]} is passed over: {why}")
         return None
 
     def _languages_of(self, files: list[File]) -> Languages:
         """Those that a corpus with pairs names by itself."""
-        probe = replace(self._request, source_lang=None, target_lang=None, notes=[])
+        probe = replace(self._request, source_lang=None, target_lang=None, notes=[], warnings=[])
         with suppress(InputError, StopIteration):  # reading it in earnest will tell
             next(_read(files, probe))
             return probe.source_lang, probe.target_lang
@@ -215,8 +220,14 @@ def _read(files: list[File], request: Request) -> Iterator[Pair]:
     kind = "aligned text"
     if len(files) == 1:
         kind = structured_format(files[0].name) or _format_of_text(files[0])
+        is_guess = kind == "TSV" and not structured_format(files[0].name)
+        if is_guess and (markup := markup_of(files[0].name)):
+            raise InputError(
+                f"{files[0]} is {markup}, from which pairs cannot be read. If it holds a table of "
+                "pairs, rename it to end in .tsv or .csv."
+            )
     if request.columns and kind in ("aligned text", "TMX", "XLIFF", "PO", "MO", "Qt TS", "WMT XML"):
-        request.note(f"{files[0]} is {kind}, so --columns does not apply to it.")
+        request.warn(f"{files[0]} is {kind}, so --columns does not apply to it.")
     if len(files) == 1:
         return _READERS.get(kind, read_delimited)(files[0], request)
     source, target = files
@@ -311,5 +322,10 @@ def _side(file: File) -> File:
         raise InputError(
             f"{file} is {kind} by its name, but --source and --target take plain text, a "
             "sentence to a line. Give a file of pairs as --data, or in Python several as a list."
+        )
+    if kind := markup_of(file.name):
+        raise InputError(
+            f"{file} is {kind}, and such files cannot be paired: --source and --target take plain "
+            "text, a sentence to a line. If that is what it holds, rename it to end in .txt."
         )
     return file

@@ -78,7 +78,7 @@ def _json_document(file: File, request: Request) -> Iterator[Record]:
         nested = (path for path, event, _ in start if event in ("start_map", "start_array"))
         prefix = next((path for path in nested if path.split(".")[-1] == "item"), "")
         if "." in prefix:
-            request.note(f"{file}: only the array under {prefix.removesuffix('.item')!r} was read.")
+            request.warn(f"{file}: only the array under {prefix.removesuffix('.item')!r} was read.")
         items = ijson.items(ijson.parse(events()), prefix)
         for number, item in enumerate(items, 1):
             yield number, item

@@ -26,6 +26,7 @@ class Request:
     columns: tuple[str, ...] | None = None
     sheet: str | None = None
     notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)  # the notes that may mean a loss
     verbatim: bool = False  # for a memory: with line breaks, and what else a catalogue knows
 
     def text(self, text: str, where: object) -> str:
@@ -35,6 +36,11 @@ class Request:
     def note(self, sentence: str) -> None:
         if sentence not in self.notes:
             self.notes.append(sentence)
+
+    def warn(self, sentence: str) -> None:
+        self.note(sentence)
+        if sentence not in self.warnings:
+            self.warnings.append(sentence)
 
     def left_out(self, where: object, count: int, what: str) -> None:
         if count:

@@ -50,14 +50,20 @@ def read_table(
                         f"{where}, line {number} has {len(cells)} cells, not {width}. Put "
                         f"double quotes around each sentence that holds a {separator!r}."
                     )
+                if request.verbatim and len(cells) > width:  # every entry of a memory counts
+                    raise InputError(
+                        f"{where}, line {number} has {len(cells)} cells, not {width}. Remove the "
+                        "extra tab."
+                    )
                 ragged, first_ragged = ragged + 1, first_ragged or number
                 continue
             cells += [""] * (needed - len(cells))
         left, right = cells[source], cells[target]
         if (left.strip() or right.strip()) and cells != header:
             yield request.text(left, where), request.text(right, where)
-    what = f"lines with no separator or one too many (the first is line {first_ragged})"
-    request.left_out(where, ragged, what)
+    if ragged:
+        what = f"lines with no separator or one too many (the first is line {first_ragged})"
+        request.warn(f"{where}: left out {what}: {ragged:,}.")
 
 
 def _names_in_cells(sample: list[Row]) -> list[str] | None:

@@ -58,6 +58,15 @@ def suffix_of(name: str) -> str:
     return ".zip" if name.lower().endswith(".zip") else plain_name(name).suffix.lower()
 
 
+def markup_of(name: str) -> str | None:
+    """Return what a file is, if its name shows that its lines are not plain sentences."""
+    suffix = suffix_of(name)
+    # WMT's test sets are read from .sgm, and .ts is also the code of Tsonga.
+    if suffix not in STRUCTURED or suffix in (".sgm", ".ts"):
+        return None
+    return _REFUSED.get(suffix) or BY_SUFFIX[suffix].upper()
+
+
 def format_of(name: str, given: str | None = None) -> str:
     """An unknown suffix, as in book.en, means lines of text."""
     if given and given.lower() not in FORMATS:

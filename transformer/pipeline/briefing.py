@@ -2,17 +2,17 @@
 
 import shlex
 import sys
-import warnings
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from transformer import console
-from transformer.config.options import DEFAULT_FOLDER, tokenizer_kinds
+from transformer.config.options import DEFAULT_FOLDER
 from transformer.console import Say
+from transformer.formats import Pair
 from transformer.pipeline.new_run import Plan
 from transformer.storage.run_folder import RunFolder
-from transformer.translation.translator import Translator
 
 SAMPLES = 3
 _WHY = ", for the targets do not keep their sources' codes and digits"
@@ -40,7 +40,7 @@ def introduce(plan: Plan, say: Say) -> None:
     )
     if options.protect:
         say("Protection is on: placeholders and tags are masked as X1, X2 (--no-protect).")
-    elif not record.protect:
+    elif not record.protect and record.task == "translation":
         why = "" if "protect" in (record.run.given if record.run else ()) or plan.resumed else _WHY
         say(f"Protection is off{why} (--protect).")
     if not options.budgeted:
@@ -59,29 +59,24 @@ def describe_in_full(plan: Plan, say: Say) -> None:
     say("This was a dry run: nothing was trained or written.")
 
 
-def conclude(plan: Plan, folder: RunFolder, say: Say) -> None:
-    data = plan.record.data
-    if not plan.options.quiet:
-        _show_samples(plan, folder)
-    spelling = "char" in tokenizer_kinds(plan.options.tokenizer or "")
-    if not (plan.options.init_from or data.starter or spelling) and (data.pairs or 0) < LITTLE_DATA:
+def conclude(
+    plan: Plan, folder: RunFolder, pairs: Sequence[Pair], translations: Sequence[str], say: Say
+) -> None:
+    """Show how the model translates some validation pairs, and what to do next."""
+    say("Samples from the validation data:")
+    samples = {pair[0]: (output, pair[1]) for pair, output in zip(pairs, translations, strict=True)}
+    for source, (output, reference) in list(samples.items())[:SAMPLES]:
+        for name, text in ("source", source), ("model", output), ("reference", reference):
+            say(f"  {name:11}{text[:200]}{'...' if len(text) > 200 else ''}")
+        say("")
+    record = plan.record
+    is_from_nothing = not (plan.options.init_from or record.data.starter)
+    if record.task == "translation" and is_from_nothing and (record.data.pairs or 0) < LITTLE_DATA:
         say(
             "For translation, so few pairs go much further from a pretrained model: "
             "try --init-from auto, with another --checkpoint-folder."
         )
-    say(f"Next: {_next_command(folder, plan.corpus.pairs('valid', 1)[0][0])}")
-
-
-def _show_samples(plan: Plan, folder: RunFolder) -> None:
-    pairs = list(dict(plan.corpus.pairs("valid", 20)).items())[:SAMPLES]
-    with warnings.catch_warnings():  # the samples speak for themselves
-        warnings.simplefilter("ignore")
-        outputs = Translator.load(folder.path).translate([pair[0] for pair in pairs], split=False)
-    console.say("Samples from the validation data:")
-    for (source, target), output in zip(pairs, outputs, strict=True):
-        for name, text in ("source", source), ("model", output), ("reference", target):
-            console.say(f"  {name:11}{text[:200]}{'...' if text[200:] else ''}")
-        console.say("")
+    say(f"Next: {_next_command(folder, pairs[0][0])}")
 
 
 def _next_command(folder: RunFolder, sentence: str) -> str:

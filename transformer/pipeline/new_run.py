@@ -59,8 +59,17 @@ def plan_new_run(given: dict[str, Any], found: Record | None, say: Say) -> Plan:
         else:
             plan = _from_nothing(options, sources, text, say)
 
-    options = dataclasses.replace(plan.options, protect=text.protect)
-    record = dataclasses.replace(plan.record, protect=text.protect)
+    if text.task == "text":
+        reason = f", because {text.task_reason}" if text.task_reason else ""
+        say(f"Task: text{reason}. The model gets each input whole and unchanged (--task).")
+    else:
+        say("Task: translation (--task).")
+    options = dataclasses.replace(
+        plan.options, task=text.task, protect=text.protect, max_length_ratio=text.max_length_ratio
+    )
+    record = dataclasses.replace(
+        plan.record, task=text.task, protect=text.protect, split=text.task == "translation"
+    )
     if options.both_directions:
         longest = max(record.longest.both())
         record = dataclasses.replace(record, longest=Sides(longest, longest))
@@ -107,6 +116,7 @@ def _checked_before_reading(options: TrainOptions, say: Say) -> tuple[Sources, S
 
 
 def _from_nothing(options: TrainOptions, sources: Sources, text: Text, say: Say) -> Plan:
+    text.check(sources.languages)
     hardware = defaults.hardware(options)
     wanted = options.vocab_size or defaults.choose_vocab_size(text.count, text.size, hardware)
     sample, both = text.sample(), options.both_directions
@@ -138,6 +148,7 @@ def _from_model(
 
     prefix = given.get("prefix")
     record = start.directed(model, sources.languages, prefix is not None, say)
+    text.check((record.source_lang, record.target_lang))
     if given.get("both_directions"):
         directions.check_way_back(record)
     if record.origin:

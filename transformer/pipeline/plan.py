@@ -30,6 +30,8 @@ def make_plan(given: Mapping[str, Any], folder: RunFolder, say: Say) -> Plan:
     }
     options = TrainOptions.of(given)
     given = {name: getattr(options, name) for name, value in given.items() if value is not None}
+    if options.task == "auto":  # which leaves the choice open, on a resume too
+        given.pop("task", None)
     devices.check_device(options.device)
     folder.check_path(options.init_from)
     if not options.dry_run:

@@ -10,7 +10,7 @@ import numpy as np
 from transformer import pretrained
 from transformer.config.declaring import flag
 from transformer.config.options import SIZES
-from transformer.console import Say
+from transformer.console import Say, warn
 from transformer.errors import InputError
 from transformer.pipeline import defaults, settings
 from transformer.storage.record import Record, Tags
@@ -71,7 +71,7 @@ def directed(start: StoredModel, languages: Languages, own_task: bool, say: Say)
                 f"nor will the new model, unless you give --{side}-lang."
             )
         elif theirs and ours and not same_language(ours, theirs):
-            say(f"Warning: the starting model's {side} language is {theirs}, and yours is {ours}.")
+            warn(f"The starting model's {side} language is {theirs}, and yours is {ours}.")
     return dataclasses.replace(record, source_lang=source, target_lang=target)
 
 

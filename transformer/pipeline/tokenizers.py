@@ -6,14 +6,12 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from transformer.config.options import TOKENIZERS, TrainOptions, tokenizer_kinds
+from transformer.data.task import are_single_words
 from transformer.errors import InputError
 from transformer.formats import Pair
 from transformer.storage.record import Sides
 from transformer.storage.run_folder import digest
-from transformer.text.scripts import UNSPACED
 from transformer.text.tokenizer import Tokenizer
-
-LONGEST_WORD = 40  # characters
 
 
 def check(options: TrainOptions) -> None:
@@ -28,7 +26,9 @@ def check(options: TrainOptions) -> None:
 
 def choose(sample: Sequence[Pair], both_directions: bool) -> str:
     """Characters for a side of single words, in which longer pieces would only hide the letters."""
-    source, target = ("char" if _are_words(side) else "bpe" for side in zip(*sample, strict=True))
+    source, target = (
+        "char" if are_single_words(side) else "bpe" for side in zip(*sample, strict=True)
+    )
     if source == target:
         return source
     return "char" if both_directions else f"{source},{target}"
@@ -49,11 +49,6 @@ def fingerprint(name: str | None) -> str | None:
         with contextlib.suppress(OSError):  # a resumed run has its own copy
             return digest(Path(name).read_bytes())
     return None
-
-
-def _are_words(texts: Sequence[str]) -> bool:
-    words = sum(" " not in t and len(t) <= LONGEST_WORD and not UNSPACED.search(t) for t in texts)
-    return words >= 0.9 * len(texts)
 
 
 def _from_file(name: str, texts: Sequence[str], tags: Collection[str]) -> Tokenizer:

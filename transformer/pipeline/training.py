@@ -15,7 +15,7 @@ from transformer.data.batching import Batches, Frame, both_ways
 from transformer.data.shapes import MOST_SHAPES
 from transformer.engines.ctranslate2_engine import leave_copy
 from transformer.errors import InputError
-from transformer.pipeline import briefing, directions
+from transformer.pipeline import briefing, directions, final_check
 from transformer.pipeline.new_run import Plan
 from transformer.pipeline.plan import make_plan
 from transformer.storage import caches
@@ -72,11 +72,10 @@ def train(
             _write_plan(plan, folder, say)
         meet(0)
         history = trainer.fit(batches["train"], batches["valid"], test_data=batches.get("test"))
-    del trainer
-    gc.collect()  # its graphs make room for the conversion
-    if chief:
-        _convert(folder)
-        briefing.conclude(plan, folder, say)
+        del trainer
+        gc.collect()  # its graphs make room for the conversion
+        if chief:
+            _finish(plan, folder, say)
     return history
 
 
@@ -158,9 +157,14 @@ def _write_plan(plan: Plan, folder: RunFolder, say: Say) -> None:
             plan.corpus.save(draft)
 
 
-def _convert(folder: RunFolder) -> None:
+def _finish(plan: Plan, folder: RunFolder, say: Say) -> None:
     stored = StoredModel.read(folder)
     try:
         leave_copy(stored)
     except InputError as error:
         warnings.warn(f"{error} Translating works, but starts slowly.", stacklevel=3)
+    most = final_check.PAIRS_FOR_PRETRAINED if plan.record.origin else final_check.PAIRS
+    pairs = plan.corpus.pairs("valid", 20 * most)
+    pairs = pairs[:: -(-len(pairs) // most)]
+    translations = final_check.check_defaults(stored, pairs, plan.options)
+    briefing.conclude(plan, folder, pairs, translations, say)

@@ -65,6 +65,7 @@ class Batcher:
             [segment for part in batch for segment in part.segments],
             beam=max(self._search.beam, n_best),
             length_penalty=self._search.length_penalty,
+            split=self._search.split,
             n_best=n_best,
         )
 

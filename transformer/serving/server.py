@@ -4,7 +4,6 @@ import ipaddress
 import logging
 import signal
 import socket
-import warnings
 from pathlib import Path
 
 import uvicorn
@@ -19,15 +18,15 @@ from transformer.serving.models import Models
 def serve(options: ServeOptions) -> None:
     """Until SIGTERM or Ctrl-C, after which what was accepted is finished."""
     keys = _keys(options.api_key_file) if options.api_key_file else []
-    with _listening(options.host, options.port) as listener:
+    host = _address_of(options.host)
+    local = ipaddress.ip_address(host).is_loopback
+    if not (local or keys or options.allow_anonymous):
+        raise InputError(
+            f"Anyone who can reach {options.host or host} could use this server, and read what its "
+            "memory holds. Give --api-key-file, or --allow-anonymous if you mean that."
+        )
+    with _listening(host, options.port) as listener:
         address, port = listener.getsockname()[:2]
-        local = ipaddress.ip_address(address).is_loopback
-        if not (local or keys):
-            warnings.warn(
-                f"Anyone who can reach {options.host} can use this server, and read what its "
-                "memory holds. Give --api-key-file.",
-                stacklevel=1,
-            )
         models = Models(options)
         app = make_app(models, keys, options.allow_origin or [], check_host=local and not keys)
         say(f"Serving {models} at http://{f'[{address}]' if ':' in address else address}:{port}/")
@@ -36,6 +35,15 @@ def serve(options: ServeOptions) -> None:
         config = uvicorn.Config(app, access_log=False, log_level="error", ws="none")
         signal.signal(signal.SIGTERM, lambda *_: None)  # uvicorn raises it again once it is done
         uvicorn.Server(config).run([listener])
+
+
+def _address_of(host: str) -> str:
+    """Return the address that a name stands for, so that the one checked is the one used."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return str(socket.getaddrinfo(host or None, 0, family, flags=socket.AI_PASSIVE)[0][4][0])
+    except (OSError, UnicodeError) as error:
+        raise InputError(f"Cannot listen on {host}: {error}. Choose another --host.") from None
 
 
 def _listening(host: str, port: int) -> socket.socket:

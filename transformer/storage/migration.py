@@ -11,7 +11,7 @@ from transformer.config.options import TrainOptions
 from transformer.errors import InputError
 from transformer.storage.record import BareRecord, Record
 
-FORMAT = 2
+FORMAT = 3
 
 
 def decode(content: bytes, where: object) -> Record | BareRecord:
@@ -20,8 +20,12 @@ def decode(content: bytes, where: object) -> Record | BareRecord:
         if (version := int(config["format"])) <= FORMAT:
             if config["tokenizers"] is None:
                 return msgspec.convert(config, BareRecord)
-            record = msgspec.convert(_from_format_1(config) if version < 2 else config, Record)
-            if version == FORMAT:
+            if version < 2:
+                config = _from_format_1(config)
+            if version < 3:
+                config = _from_format_2(config)
+            record = msgspec.convert(config, Record)
+            if version >= 2:  # format 1 left out what had its default
                 _check_keys(dataclasses.asdict(record), config)
             if record.run:
                 options = TrainOptions.of(record.run.settings)
@@ -87,4 +91,13 @@ def _from_format_1(old: dict[str, Any]) -> dict[str, Any]:
             "held_out_by": "seed",
             "fitted_shapes": False,
         }
+    return new
+
+
+def _from_format_2(old: dict[str, Any]) -> dict[str, Any]:
+    """Every model of that format was used as a translator."""
+    new = {**old, "task": "translation", "split": True}
+    if old.get("run"):
+        since = {"task": "translation"}
+        new["run"] = {**old["run"], "settings": {**since, **old["run"]["settings"]}}
     return new

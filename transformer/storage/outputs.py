@@ -1,10 +1,13 @@
-"""Where a command's results go, which is never onto anything that it reads or that a run keeps."""
+"""Where a command's results go. Every output is checked here, before any work starts."""
 
 import contextlib
 import os
+import shutil
 import stat
 import sys
-from collections.abc import Iterable, Iterator
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
 
@@ -13,43 +16,113 @@ from transformer.storage import files
 from transformer.storage.run_folder import RunFolder
 
 STANDARD_INPUT, STANDARD_OUTPUT = 0, 1
+Input = str | Path | int  # a file, a folder or a file descriptor
+_Identity = tuple[int, int]  # tells a file from every other, however it is named
 
 
-def check_output(flag: str, name: str | None, inputs: Iterable[str | Path | int]) -> None:
-    """`inputs` are files, folders or descriptors. No `name`, or "-", is standard output."""
-    path = Path(name).expanduser().resolve() if name and name != "-" else None
-    written = _regular_file(path or STANDARD_OUTPUT)
-    for given in inputs if written else ():
-        read = given if isinstance(given, int) else Path(given).expanduser()
-        inside = read.rglob("*") if isinstance(read, Path) and read.is_dir() else [read]
-        if any(_regular_file(file) == written for file in inside):
-            what = f"{flag} {name}" if path else "Standard output"
-            raise InputError(f"{what} is the input, or one of the inputs. Choose another file.")
-    if path and path.is_dir():
-        raise InputError(f"{flag} {name} is a folder. Name a file.")
-    if path and any(RunFolder(folder).holds(path) for folder in path.parents[:3]):
-        raise InputError(f"{flag} {name} is a file of a model's own folder. Choose another file.")
+@dataclass(frozen=True)
+class Output:
+    flag: str
+    name: str | None  # None or "-" is standard output
+    overwrite: bool
+    advice: str = "Replace it with --overwrite, or choose another name."  # if it exists
+
+    def __str__(self) -> str:
+        return f"{self.flag} {self.name}" if self.path else "Standard output"
+
+    @property
+    def path(self) -> Path | None:
+        """None for standard output, which may also be named as /dev/stdout."""
+        if self.name in (None, "", "-"):
+            return None
+        path = Path(self.name or "").expanduser()
+        is_standard_output = path.is_file() and _identity(path) == _identity(STANDARD_OUTPUT)
+        return None if is_standard_output else path
+
+    @contextlib.contextmanager
+    def open_text(self) -> Iterator[TextIO]:
+        if (path := self.path) is None:
+            yield sys.stdout
+            return
+        with (
+            self._draft(path) as draft,
+            draft.open("w", encoding="utf-8", errors="replace") as file,
+        ):
+            yield file
+
+    def write_bytes(self, content: bytes) -> None:
+        if (path := self.path) is None:
+            sys.stdout.buffer.write(content)
+            return
+        with self._draft(path) as draft:
+            draft.write_bytes(content)
+
+    @contextlib.contextmanager
+    def _draft(self, path: Path) -> Iterator[Path]:
+        if _is_device(path):  # it must not be renamed over
+            yield path
+            return
+        path = path.resolve()
+        with files.replacing(path, self.overwrite) as draft:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            yield draft
+            if self.overwrite and path.exists():
+                shutil.copymode(path, draft)
 
 
-@contextlib.contextmanager
-def writing(name: str | None) -> Iterator[TextIO]:
-    if not name or name == "-":
-        if sys.stdout is None:
-            raise InputError("Standard output is closed. Name a file with --output.")
-        yield sys.stdout
-        return
-    path = Path(name).expanduser()
-    device = path.exists() and not path.is_file()  # a pipe or device must not be renamed over
-    with (
-        contextlib.nullcontext(path) if device else files.replacing(path.resolve()) as draft,
-        draft.open("w", encoding="utf-8", errors="replace") as stream,
-    ):
-        yield stream
+def check_outputs(outputs: Sequence[Output], inputs: Iterable[Input]) -> None:
+    """Refuse outputs that cannot be written, or that would replace an input or anyone's file."""
+    read = _identities(inputs)
+    taken: set[Path] = set()
+    for output in outputs:
+        path = output.path
+        if _identity(path or STANDARD_OUTPUT) in read:
+            raise InputError(f"{output} is the input, or one of the inputs. Choose another file.")
+        if path is None:
+            if sys.stdout is None:
+                raise InputError("Standard output is closed. Name a file with --output.")
+            continue
+        if path.is_dir():
+            raise InputError(f"{output} is a folder. Name a file.")
+        if _is_device(path):
+            continue
+        path = path.resolve()
+        if path in taken:
+            raise InputError(f"{output} would be written twice. Choose different names.")
+        taken.add(path)
+        if any(RunFolder(folder).holds(path) for folder in path.parents[:3]):
+            raise InputError(f"{output} is a file of a model's own folder. Choose another file.")
+        if path.exists() and not output.overwrite:
+            raise InputError(f"{output.name} exists, and may hold a person's work. {output.advice}")
+        _check_writable(output, path)
 
 
-def _regular_file(file: Path | int) -> tuple[int, int] | None:
-    """What tells it from every other, however it is named."""
+def _check_writable(output: Output, path: Path) -> None:
+    nearest = next(folder for folder in path.parents if folder.exists())
+    try:
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise InputError(f"Cannot write {output.name}: {error.strerror} ({nearest}).") from None
+
+
+def _identities(inputs: Iterable[Input]) -> set[_Identity]:
+    found: list[_Identity | None] = []
+    for given in inputs:
+        place = given if isinstance(given, int) else Path(given).expanduser()
+        inside = place.rglob("*") if isinstance(place, Path) and place.is_dir() else [place]
+        found += map(_identity, inside)
+    return {identity for identity in found if identity}
+
+
+def _identity(file: Path | int) -> _Identity | None:
+    """Return None for anything but a regular file."""
     with contextlib.suppress(OSError):
-        if stat.S_ISREG((facts := os.stat(file)).st_mode):  # noqa: PTH116
+        facts = os.stat(file)  # noqa: PTH116
+        if stat.S_ISREG(facts.st_mode):
             return facts.st_dev, facts.st_ino
     return None
+
+
+def _is_device(path: Path) -> bool:
+    """Pipes count too."""
+    return path.exists() and not path.is_file() and not path.is_dir()

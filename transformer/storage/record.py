@@ -10,6 +10,7 @@ from transformer.text.languages import closest, same_language
 from transformer.text.tokenizer import SpecialIds
 
 ANY_LANGUAGE = "*"
+Task = Literal["translation", "text"]
 Item = TypeVar("Item")
 
 
@@ -97,7 +98,9 @@ class Record:
     architecture: Architecture
     tokenizers: Sides[TokenizerFile]
     longest: Sides[int]  # tokens in a sentence of the training data
-    protect: bool  # whether translating masks codes, unless it is told otherwise
+    task: Task = "translation"
+    protect: bool  # whether translating masks placeholders and tags, unless it is told otherwise
+    split: bool = True  # whether it goes sentence by sentence, unless it is told otherwise
     origin: Origin | None = None
     data: Data = Data()
     run: Run | None = None

@@ -35,6 +35,7 @@ class Feed:
         except TypeError:
             raise InputError(f"{name} must be a tf.data.Dataset or an iterable. {_SHAPE}") from None
         self.probe = data.probe if self._ours else None
+        self.fixed_shapes = data.fixed_shapes if self._ours else None
         self._once = iterator is data
         first = next(iterator, None)
         if first is None:
@@ -60,9 +61,19 @@ class Feed:
         if self.length is None and not self._once and not self.endless:
             self.length = sum(1 for _ in self._data)
 
-    def epoch(self, number: int, start: int = 0) -> Iterator[Batch]:
+    def epoch(
+        self, number: int, start: int = 0, fixed_shapes: bool | None = None
+    ) -> Iterator[Batch]:
+        """Yield an epoch's batches from the `start`th on.
+
+        `start` counts batches as they were cut when the epoch began, perhaps on another device.
+        """
         if self._ours:
-            yield from self._data.epoch(number, start)
+            batches = self._data
+            if fixed_shapes is not None:
+                batches = batches.with_fixed_shapes(fixed_shapes)
+            self.length = len(batches)
+            yield from batches.epoch(number, start)
             return
         elements, self._begun = self._begun or self._data, None
         count = 0

@@ -112,7 +112,8 @@ class Session:
         """The batches for each call of the runner, until the epoch or the run is over."""
         if self.state.index == 0:
             self.meters.reset()
-        batches = self.feed.epoch(self.state.epoch, self.state.index)
+            self.state.fixed_shapes = self.feed.fixed_shapes
+        batches = self.feed.epoch(self.state.epoch, self.state.index, self.state.fixed_shapes)
         ahead = next(batches, None)
         self._epoch_over = ahead is None
         while ahead is not None and not self.reason:

@@ -14,6 +14,7 @@ class State(tf.train.experimental.PythonState):
     step: int = 0
     epoch: int = 0  # whole epochs done
     index: int = 0  # batches done of the next
+    fixed_shapes: bool | None = None  # how our batches of that epoch were cut
     seconds: float = 0.0  # in `fit`, over all resumes
     epoch_began: float = 0.0  # on that clock
     epoch_validating: float = 0.0  # seconds of this epoch that went to validation

@@ -1,19 +1,17 @@
 """A picture of which source tokens each target token looked at."""
 
+import io
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
 from transformer.errors import InputError
-from transformer.storage import files
 
 MOST_TOKENS = 150  # more cannot be read
 
 
-def draw_attention(
-    weights: np.ndarray, source: Sequence[str], target: Sequence[str], path: Path
-) -> None:
+def draw_attention(weights: np.ndarray, source: Sequence[str], target: Sequence[str]) -> bytes:
+    """Return the picture as a PNG."""
     from matplotlib.figure import Figure
 
     if max(weights.shape) > MOST_TOKENS:
@@ -29,8 +27,8 @@ def draw_attention(
     axes.set_xticks(range(len(source)), _labels(source), rotation=90, parse_math=False)
     axes.set_yticks(range(len(target)), _labels(target), parse_math=False)
     axes.set(xlabel="source", ylabel="translation")
-    with files.replacing(path) as draft:
-        figure.savefig(draft, format="png", dpi=120)
+    figure.savefig(png := io.BytesIO(), format="png", dpi=120)
+    return png.getvalue()
 
 
 def _labels(tokens: Sequence[str]) -> list[str]:

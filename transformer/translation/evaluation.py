@@ -27,11 +27,13 @@ MOST_UNITS = 2000  # that the bootstrap draws from
 def evaluate(
     translators: Sequence[Translator],
     scored: Scored,
+    seen: Sequence[bool],
     options: EvaluateOptions,
 ) -> tuple[dict[str, Any], list[str]]:
     """Score the hypotheses, or else the first translator, and compare with what follows, if any.
 
-    Also returns the translations that were scored.
+    `seen` says of each source whether a model was trained on it. Also returns the translations
+    that were scored.
     """
     sources, references = scored.sources, scored.references
     # sacrebleu takes a list for each reference, with None where a sentence has fewer.
@@ -71,8 +73,13 @@ def evaluate(
             }
     report["exact_match"] = sum(map(operator.contains, references, outputs[0])) / len(sources)
     report |= scoring.error_rates(outputs[0], references)
+    report["overlap"] = sum(seen)
+    if any(seen):
+        unseen = [i for i, is_seen in enumerate(seen) if not is_seen]
+        report["unseen"] = _scores_on(unseen, outputs[0], references, metrics) if unseen else None
     report["worst"] = _worst(sources, outputs[0], references)
-    report |= _protection([result for result in results if result.source])
+    is_text = scored.hypotheses is None and translators[0].task == "text"
+    report |= _protection([] if is_text else [result for result in results if result.source])
     baselines = {"copy": sources} if any(sources) else {}
     if options.memory and scored.hypotheses is None:  # what it does not know stays untranslated
         known = [result.origin == "memory" for result in results]
@@ -84,6 +91,18 @@ def evaluate(
         for baseline, texts in baselines.items()
     }
     return {**report, "against": against} if against else report, outputs[0]
+
+
+def _scores_on(
+    rows: list[int], outputs: list[str], references: list[list[str]], metrics: dict[str, Any]
+) -> dict[str, float]:
+    outputs, references = [outputs[i] for i in rows], [references[i] for i in rows]
+    streams = [list(stream) for stream in itertools.zip_longest(*references)]
+    return {
+        "sentences": len(rows),
+        **{name: metric.corpus_score(outputs, streams).score for name, metric in metrics.items()},
+        "exact_match": sum(map(operator.contains, references, outputs)) / len(rows),
+    }
 
 
 def _protection(results: list[Result]) -> dict[str, Any]:
@@ -124,7 +143,7 @@ def _translate(
     settings: dict[str, Any] = {
         "beam": options.beam,
         "length_penalty": options.length_penalty,
-        "split": False,
+        "split": options.split,
     }
     translator.results(sources[0], **settings)  # it may trace a graph, which is not translating
     began = time.perf_counter()

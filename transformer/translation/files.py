@@ -1,6 +1,6 @@
 """Translating files and folders into the same format, and the account of it."""
 
-import shutil
+import dataclasses
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -13,8 +13,7 @@ from transformer.formats.packing import File, existing_file, standard_input
 from transformer.formats.reader import two_columns
 from transformer.formats.request import OtherLanguage, Request
 from transformer.formats.translatable import BY_SUFFIX, FORMATS, STRUCTURED, format_of, suffix_of
-from transformer.storage import files
-from transformer.storage.outputs import STANDARD_INPUT, check_output
+from transformer.storage.outputs import STANDARD_INPUT, Output, check_outputs
 from transformer.text.languages import Languages
 from transformer.text.segments import Segment
 from transformer.translation.choosing import COPIED
@@ -50,25 +49,33 @@ class SomeFailed(InputError):
         self.account = account
 
 
-def translate_files(options: FileOptions, languages: Languages, translate: Translate) -> Account:
+def translate_files(
+    options: FileOptions, languages: Languages, translate: Translate, lookups: Sequence[str]
+) -> Account:
+    """Translate a file or a folder. `lookups` are the memory and glossary files, to be spared."""
     request = Request(*languages, two_columns(options.columns), options.sheet)
     account, source = Account(), Path(options.input or "-").expanduser()
     if options.in_place and options.output:
         raise InputError("Give --in-place or --output, not both.")
-    if not source.is_dir():
-        if options.input in (None, "-"):
-            file = standard_input(options.encoding)
-        else:
-            file = existing_file(source, options.encoding)
-        _one(file, options.output, options, request, translate, account)
+    is_piped = options.input in (None, "-")
+    if source.is_dir():
+        named = list(_folder(source, options, request, account))
+    elif is_piped:
+        named = [(standard_input(options.encoding), options.output)]
     else:
-        for file, output in _folder(source, options, request, account):
-            try:
-                _one(file, output, options, request, translate, account)
-            except OtherLanguage as error:
-                account.passed_over.append(str(error))
-            except (InputError, OSError) as error:
-                account.failed.append(str(error))
+        named = [(existing_file(source, options.encoding), options.output)]
+
+    jobs = [(file, _output_for(file, name, options)) for file, name in named]
+    outputs = [output for _, output in jobs if output]
+    check_outputs(outputs, [STANDARD_INPUT if is_piped else source, *lookups])
+    for file, output in jobs:
+        try:
+            _translate_one(file, output, options, request, translate, account)
+        except (InputError, OSError) as error:
+            if not source.is_dir():
+                raise
+            is_for_others = isinstance(error, OtherLanguage)
+            (account.passed_over if is_for_others else account.failed).append(str(error))
     if account.failed:
         raise SomeFailed(account)
     return account
@@ -113,63 +120,44 @@ def _usable(result: Result) -> Translation | None:
     return Translation(result.translation, result.origin == "memory")
 
 
-def _one(
+def _output_for(file: File, name: str | None, options: FileOptions) -> Output | None:
+    """Return where the file's translation goes; None if it is filled in place."""
+    kind = format_of(str(file.path), options.format)
+    if options.in_place:
+        if reason := _not_in_place(file, kind):
+            raise InputError(f"{file} {reason}, so --in-place cannot fill it. Give --output.")
+        return None
+    output = Output("--output", name, options.overwrite)
+    if output.path is None:
+        if kind == "xlsx" and sys.stdout and sys.stdout.isatty():
+            raise InputError("Name the file to write with --output.")
+        return output
+    suffix = suffix_of(output.path.name)
+    if not options.format and suffix in STRUCTURED and BY_SUFFIX.get(suffix) != kind:
+        raise InputError(f"{name} would hold {kind}, for formats are not converted. Rename it.")
+    if FORMATS[kind].bilingual:
+        advice = f"Fill it with --input {name} --in-place, or replace it with --overwrite."
+        return dataclasses.replace(output, advice=advice)
+    return output
+
+
+def _translate_one(
     file: File,
-    output: str | None,
+    output: Output | None,
     options: FileOptions,
     request: Request,
     translate: Translate,
     account: Account,
 ) -> None:
-    kind = format_of(str(file.path), options.format)
-    if options.in_place:
-        if reason := _not_in_place(file, kind):
-            raise InputError(f"{file} {reason}, so --in-place cannot fill it. Give --output.")
-        path, before = file.path.resolve(), file.path.read_bytes()
-    else:
-        check_output("--output", output, [file.path if file.path.exists() else STANDARD_INPUT])
-        path = Path(output or "-").expanduser().resolve()
-        _check_free(output, path, kind, options)
-    document = FORMATS[kind].open(file, request)
+    before = None if output else file.path.read_bytes()
+    document = FORMATS[format_of(str(file.path), options.format)].open(file, request)
     content = filled(document, translate(segments_of(document)), account, file)
-    if options.in_place and path.read_bytes() != before:
+    if output:
+        output.write_bytes(content)
+    elif file.path.read_bytes() != before:
         raise InputError(f"{file} changed while it was translated, and is left so. Run again.")
-    if not options.in_place and output in (None, "-"):
-        sys.stdout.buffer.write(content)
-    elif path.exists() and not path.is_file():  # a pipe or device must not be renamed over
-        path.write_bytes(content)
-    elif not options.in_place or content != before:
-        with files.replacing(path) as draft:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            draft.write_bytes(content)
-            if path.exists():
-                shutil.copymode(path, draft)
-
-
-def _check_free(output: str | None, path: Path, kind: str, options: FileOptions) -> None:
-    if output in (None, "-"):
-        if sys.stdout is None or (kind == "xlsx" and sys.stdout.isatty()):
-            raise InputError("Name the file to write with --output.")
-        return
-    if (
-        not options.format
-        and (named := suffix_of(path.name)) in STRUCTURED
-        and BY_SUFFIX.get(named) != kind
-    ):
-        raise InputError(f"{output} would hold {kind}, for formats are not converted. Rename it.")
-    if kind != "text":
-        check_replaceable(str(output), options)
-
-
-def check_replaceable(output: str, options: FileOptions) -> None:
-    if Path(output).expanduser().is_file() and not options.overwrite:
-        kind = FORMATS[BY_SUFFIX.get(suffix_of(output), "text")]
-        fill = (
-            f"Fill it with --input {output} --in-place, or replace" if kind.bilingual else "Replace"
-        )
-        raise InputError(
-            f"{output} exists, and may hold a person's work. {fill} it with --overwrite."
-        )
+    elif content != before:
+        Output("--input", str(file.path), overwrite=True).write_bytes(content)
 
 
 def _not_in_place(file: File, kind: str) -> str | None:

@@ -4,6 +4,7 @@ import itertools
 import re
 from dataclasses import dataclass
 
+from transformer.storage.record import Task
 from transformer.text import typography
 from transformer.text.codes import Code, find_codes
 from transformer.text.masks import STAND_IN, Span, Spans
@@ -18,6 +19,7 @@ _LOOSE = "emoji", "tag"  # kinds that are no part of a sentence's grammar
 
 @dataclass(frozen=True)
 class Layout:
+    task: Task
     protect: bool
     language: str | None
     alphabet: Alphabet
@@ -26,9 +28,9 @@ class Layout:
     def codes(self, text: str) -> list[Code]:
         return find_codes(text, only_marks=not self.protect)
 
-    def lines(self, text: str) -> list[str]:
-        """A line break inside a code ends no line."""
-        if "\n" not in text:
+    def lines(self, text: str, split: bool) -> list[str]:
+        """A line break inside a code ends no line. A text model gets all the lines at once."""
+        if "\n" not in text or (self.task == "text" and not split):
             return [text]
         inside = {i for c in self.codes(text) if "\n" in c.text for i in range(c.start, c.end)}
         ends = [found.start() for found in re.finditer("\n", text) if found.start() not in inside]

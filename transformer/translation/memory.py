@@ -2,10 +2,10 @@
 
 import os
 import re
-import warnings
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from transformer.console import warn
 from transformer.errors import InputError
 from transformer.text.codes import arguments
 from transformer.text.normalizing import normalize
@@ -57,10 +57,14 @@ def read_entries(
         if isinstance(item, str | os.PathLike):
             from transformer.formats import NoPairs, Reader
 
+            reader = Reader(item, source_lang=source_lang, target_lang=target_lang)
             try:
-                yield from Reader(item, source_lang=source_lang, target_lang=target_lang).entries()
+                yield from reader.entries()
             except NoPairs as error:
-                warnings.warn(f"--{name} {item} adds nothing. {error}", stacklevel=1)
+                warn(f"--{name} {item} adds nothing. {error}")
+            else:
+                for warning in reader.warnings:
+                    warn(warning)
         elif isinstance(item, tuple | list) and [isinstance(s, str) for s in item] == [True, True]:
             yield tuple(item)
         else:

@@ -28,7 +28,13 @@ def search(
     drafts = []
     for text, ids, own in zip(texts, encoded, cut, strict=True):
         notes = []
-        if own[1:]:
+        if not own:
+            notes.append(
+                f"it is past the limit of {stored.position_limit:,} tokens and was left out"
+            )
+        elif len(own) == 1 and len(ids) > stored.source_limit:
+            notes.append(f"an input of {len(ids):,} tokens is far longer than any in training")
+        elif len(own) > 1:
             notes.append(
                 f"a sentence of {len(ids):,} tokens is far longer than any in training and was "
                 f"translated in {len(own)} pieces"
@@ -59,6 +65,8 @@ def in_batches(
 def _in_parts(stored: StoredModel, ids: list[int]) -> list[list[int]]:
     if len(ids) <= stored.source_limit:
         return [ids]
+    if stored.record.task == "text":  # the answers to its pieces would not add up to an answer
+        return [ids] if len(ids) <= stored.position_limit else []
     pieces = stored.tokenizers.source.pieces(ids)
     cuts = sentences.cut_points(pieces, max(stored.record.longest.source, 4))
     return [ids[first:last] for first, last in itertools.pairwise(cuts)]

@@ -51,7 +51,7 @@ class Job:
         return [[draft] if draft.remembered else next(made) for draft in known]
 
     def _parts(self, segment: Segment) -> list[Part]:
-        lines, guarded = self.layout.lines(segment.text), self._guarded(segment.text)
+        lines, guarded = self.layout.lines(segment.text, self.split), self._guarded(segment.text)
         parts: list[Part] = []
         for line in lines:
             if lines[1:] and (known := self._known_line(segment, line)):
@@ -129,7 +129,9 @@ class Job:
             origin = "memory" if best.remembered else "copy"
             result = Result(segment.text, best.text, None, None, origin, best.notes)
         else:
-            notes = tuple(dict.fromkeys([*best.notes, *warnings_for(segment.text, best.text)]))
+            notes = best.notes
+            if self.layout.task == "translation":
+                notes = tuple(dict.fromkeys([*notes, *warnings_for(segment.text, best.text)]))
             text, score = best.text, ranked[0].score
             if self.min_score is not None and score < self.min_score:
                 text, notes, ranked = "", (WITHHELD,), ()

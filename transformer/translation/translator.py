@@ -1,5 +1,7 @@
 """`Translator`: text in, text out."""
 
+import copy
+import dataclasses
 import functools
 import os
 import warnings
@@ -46,15 +48,15 @@ class Translator:
         self._stored = stored = stored.toward(options.source_lang, options.target_lang)
         self._languages = languages = stored.record.source_lang, stored.record.target_lang
         self._memory = Memory(read_entries(options.memory, "memory", *languages))
+        self._lookups = options.lookups
         self._layout = Layout(
+            stored.record.task,
             stored.record.protect if options.protect is None else options.protect,
             stored.record.source_lang,
             Alphabet(stored.tokenizers.source),
             Glossary(read_entries(options.glossary, "glossary", *languages)),
         )
         self._min_score = options.min_score
-        if (options.min_score or 0) > 0:
-            warnings.warn("Scores are below 0, so this --min-score withholds all.", stacklevel=3)
         self._engine = open_engine(stored, options.engine, options.device)
 
     @classmethod
@@ -82,9 +84,20 @@ class Translator:
         """The engine that serves: "tensorflow" or "ctranslate2"."""
         return self._engine.name
 
+    @property
+    def task(self) -> str:
+        """What the model was trained for: "translation" or "text"."""
+        return self._stored.record.task
+
+    def with_protection(self, protect: bool) -> "Translator":
+        """Return a translator that shares this one's model, with protection on or off."""
+        other = copy.copy(self)
+        other._layout = dataclasses.replace(self._layout, protect=protect)
+        return other
+
     @overload
     def translate(  # type: ignore[overload-overlap]
-        self, text: str, *, beam: int = ..., length_penalty: float = ..., split: bool = ...
+        self, text: str, *, beam: int = ..., length_penalty: float = ..., split: bool | None = ...
     ) -> str: ...
 
     @overload
@@ -94,7 +107,7 @@ class Translator:
         *,
         beam: int = ...,
         length_penalty: float = ...,
-        split: bool = ...,
+        split: bool | None = ...,
     ) -> list[str]: ...
 
     def translate(
@@ -103,9 +116,12 @@ class Translator:
         *,
         beam: int = DEFAULT_BEAM,
         length_penalty: float = DEFAULT_LENGTH_PENALTY,
-        split: bool = True,
+        split: bool | None = None,
     ) -> str | list[str]:
-        """Translate a text, or each of a list: by lines and, if `split`, by sentences."""
+        """Translate a text, or each of a list: by lines and, if `split`, by sentences.
+
+        By default a translator splits, and a model of the task "text" gets each text whole.
+        """
         results = self.results(text, beam=beam, length_penalty=length_penalty, split=split)
         for number, result in enumerate(results, 1):
             _warn(number, result.warnings)
@@ -118,7 +134,7 @@ class Translator:
         *,
         beam: int | None = None,
         length_penalty: float = DEFAULT_LENGTH_PENALTY,
-        split: bool = True,
+        split: bool | None = None,
         n_best: int = 1,
     ) -> list[Result]:
         """Like `translate`, with each text's scores and warnings, which are not issued.
@@ -146,7 +162,7 @@ class Translator:
         settings = FileOptions.of({**options, "input": input, "output": output})
         job = self._job(settings.beam, settings.length_penalty, settings.split, 1)
         results = job.results if settings.quiet else functools.partial(_with_progress, job)
-        return translate_files(settings, self._languages, results)
+        return translate_files(settings, self._languages, results, self._lookups)
 
     def hypotheses(
         self,
@@ -208,7 +224,8 @@ class Translator:
             return self._engine
         return TensorFlowEngine(self._stored, "cpu")
 
-    def _job(self, beam: int | None, length_penalty: float, split: bool, n_best: int) -> Job:
+    def _job(self, beam: int | None, length_penalty: float, split: bool | None, n_best: int) -> Job:
+        split = self._stored.record.split if split is None else split
         beam = max(DEFAULT_BEAM, n_best) if beam is None else beam
         usual = SearchOptions(beam=beam, length_penalty=length_penalty)
         wider = SearchOptions(beam=max(usual.beam, WIDE_BEAM), length_penalty=length_penalty)

@@ -88,6 +88,9 @@ class Progress(Callback):
         speed = f"{row['tokens_per_second']:,.0f} tokens/s, {console.duration(row['seconds'])}"
         if skipped := row["skipped_steps"]:
             speed += f", {console.count(skipped, 'non-finite step')} skipped"
+            if self._session.model.compute_dtype != "float16":  # where it finds the loss scale
+                steps = console.count(skipped, "step")
+                console.warn(f"Epoch {row['epoch']} skipped {steps} whose gradient was not finite.")
         parts = self._scores(row, "train"), self._scores(row, "valid"), speed
         self._say(f"{self._epoch(row['epoch'])}: {' | '.join(filter(None, parts))}")
 
@@ -110,7 +113,12 @@ class Progress(Callback):
         if test := self._scores(last := state.history[-1], "test"):
             milliseconds = last["test_seconds_per_sentence"] * 1000
             self._say(f"With those, {test}, {milliseconds:.1f} ms a sentence.")
-        if words := verdict(state):
+        if state.best and state.best["step"] == 0:
+            console.warn(
+                "Fine-tuning never beat the starting weights, so they were kept. "
+                "Try a lower --learning-rate, or more data."
+            )
+        elif words := verdict(state):
             self._say(words)
 
     def _show_pending(self) -> None:
@@ -161,11 +169,6 @@ def verdict(state: State) -> str | None:
     losses = [row["valid_loss"] for row in state.validations if "valid_loss" in row]
     if len(losses) < 2:
         return "One validation shows no trend: train longer to see one." if losses else None
-    if state.best and state.best["step"] == 0:
-        return (
-            "Fine-tuning never beat the starting weights, so they were kept. "
-            "Try a lower --learning-rate, or more data."
-        )
     if not losses[-1] <= min(losses) * 1.02 + 0.01:
         return (
             f"The model was overfitting: its validation loss rose from {min(losses):.3f} to "

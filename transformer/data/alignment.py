@@ -1,0 +1,102 @@
+"""Signs that the two sides of a corpus are not what they are said to be."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from transformer.errors import InputError
+from transformer.formats import Pair
+from transformer.text.identifying import Votes, are_related, identify, is_known
+from transformer.text.languages import Languages, english_name
+
+WINDOW = 30  # pairs whose lengths are compared at a time
+MOST_WINDOWS = 500
+REACH = 5  # lines by which the sides may have slipped
+LARGE_SHARE = 0.05  # a large corpus from the web always has a few documents that are out of step
+LEAST_SPREAD = 0.15  # of log lengths: a side that varies less is no evidence of anything
+
+
+@dataclass(frozen=True)
+class Misalignment:
+    description: str
+    is_large: bool
+
+
+def find_misalignment(sizes: np.ndarray) -> Misalignment | None:
+    """Judge translations by their lengths, `[pairs, 2]`: a long source has a long target."""
+    window = min(WINDOW, len(sizes) - 2 * REACH)
+    if window < 20:
+        return None
+    count = min(2 * len(sizes) // window, MOST_WINDOWS)
+    starts = np.linspace(REACH, len(sizes) - window - REACH, count).astype(int)
+    slips = [(start, shift) for start in starts if (shift := _shift_at(sizes, start, window))]
+    if slips:
+        start, shift = slips[0]
+        place = _where_it_slips(sizes, start + window, shift)
+        return Misalignment(
+            f"The two sides look out of step from about pair {place + 1:,} on: their lengths agree "
+            f"better when shifted by {abs(shift)}. Look for a missing or extra line there.",
+            is_large=len(slips) >= LARGE_SHARE * count,
+        )
+    lengths = np.log1p(sizes[:: len(sizes) // 100_000 + 1])
+    varies = lengths.std(0).min() > LEAST_SPREAD
+    if len(sizes) >= 100 and varies and _correlation(*lengths.T) < 0.15:
+        return Misalignment(
+            "The lengths of the two sides are unrelated, so they look out of step. If they are not "
+            "translations of each other, give --task text.",
+            is_large=True,
+        )
+    return None
+
+
+def check_languages(pairs: Sequence[Pair], languages: Languages, what: str) -> None:
+    """Refuse pairs whose text is clearly in other languages than those."""
+    if not any(languages):
+        return
+    votes = [identify(pair[side] for pair in pairs) for side in (0, 1)]
+    for side, name in enumerate(("source", "target")):
+        said, said_of_other = languages[side], languages[1 - side]
+        if said and _contradicts(votes[side], votes[1 - side], said, said_of_other):
+            found = votes[side].language or ""
+            raise InputError(
+                f"The {name}s of the {what} are in {english_name(found)}, but the {name} language "
+                f"is {said}. To use the pairs as they stand, correct --source-lang and "
+                "--target-lang. To use them the other way round, give --columns 2,1 or swap "
+                "--source and --target."
+            )
+
+
+def _contradicts(votes: Votes, other_side: Votes, said: str, said_of_other: str | None) -> bool:
+    found = votes.language
+    # Where both sides look alike, one of them is a creole, a dialect or a mixture.
+    if not found or are_related(found, said) or other_side.share_like(found) > 0.3:
+        return False
+    is_swapped = said_of_other is not None and are_related(found, said_of_other)
+    return is_swapped or is_known(said)
+
+
+def _shift_at(sizes: np.ndarray, start: int, window: int) -> int:
+    """Return by how many lines the targets are off in that window; 0 if they are not."""
+    source, target = np.log1p(sizes[start - REACH : start + window + REACH].T)
+    fits = {
+        shift: _correlation(source[REACH:-REACH], target[REACH + shift :][:window])
+        for shift in range(-REACH, REACH + 1)
+    }
+    best = max(fits, key=lambda shift: fits[shift])
+    return best if fits[best] > max(0.7, fits[0] + 0.4) else 0
+
+
+def _where_it_slips(sizes: np.ndarray, end: int, shift: int) -> int:
+    """Return the pair before `end` from which on the shifted targets fit best."""
+    first = max(end - 2 * len(sizes) // MOST_WINDOWS - 4 * WINDOW, REACH)
+    source, target = np.log1p(sizes[first:end].T)
+    shifted = np.log1p(sizes[first + shift : end + shift, 1])
+    expected = source + np.median(target - source)
+    gain = np.abs(target - expected) - np.abs(shifted - expected)
+    return first + int(np.argmax(np.cumsum(gain[::-1])[::-1]))
+
+
+def _correlation(a: np.ndarray, b: np.ndarray) -> float:
+    """Return 1 where a side never varies, for then its lengths are no evidence of a fault."""
+    return float(np.corrcoef(a, b)[0, 1]) if np.ptp(a) and np.ptp(b) else 1.0
