@@ -25,7 +25,8 @@ class Count(Callback):
         every = sum(source.size + target[:, 1:].size for source, target in batches)
         shapes = {(source.shape, target.shape) for source, target in batches}
         print(
-            f"{len(trainer._placement.compiled)} compilations, {len(shapes)} of them for training; "
+            f"{len(trainer._parts.placement.compiled)} compilations, "
+            f"{len(shapes)} of them for training; "
             f"{1 - real / every:.1%} padding"
         )
 

@@ -1,12 +1,11 @@
 import json
 import sys
-import types
 
 import pytest
 import tensorflow as tf
 
 from tests import toys
-from transformer import InputError, devices, get_strategy
+from transformer import InputError, devices, get_strategy, machine
 
 
 @pytest.mark.parametrize(
@@ -24,8 +23,60 @@ def test_get_strategy_says_what_it_found_also_once_tensorflow_runs(capsys):
     assert capsys.readouterr().err.startswith("Device: CPU (")
 
 
+def install_libtpu(folder, library, with_tensorflow):
+    (folder / "libtpu.py").write_text(f"def get_library_path(): return {library!r}")
+    if with_tensorflow:
+        (folder / "tensorflow_tpu-2.20.0.dist-info").mkdir()
+        (folder / "tensorflow_tpu-2.20.0.dist-info/METADATA").write_text("Name: tensorflow-tpu")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("with_tensorflow", [False, True])
+def test_neither_a_broken_libtpu_nor_kerass_backend_stops_the_cpu(tmp_path, with_tensorflow):
+    install_libtpu(tmp_path, "/no/libtpu.so", with_tensorflow)
+    code = "import sys; sys.path.insert(0, sys.argv[1]); import transformer as t; "
+    code += "t.get_strategy(); print(t.Transformer(9, num_layers=1)([[1]], [[1]]).shape)"
+    process = toys.python(code, tmp_path, KERAS_BACKEND="jax")
+    out, error = process.communicate(timeout=300)
+    assert (out, "libtpu does not load" in error) == ("(1, 1, 9)\n", with_tensorflow), error
+
+
+def test_keras_on_another_backend_gets_advice(monkeypatch):
+    monkeypatch.setattr("keras.backend.backend", lambda: "jax")
+    with pytest.raises(InputError, match="KERAS_BACKEND=tensorflow"):
+        devices.import_tensorflow()
+
+
+def test_xla_is_not_the_default_on_a_mac_or_with_determinism(monkeypatch):
+    assert devices.gpu_suits_xla()
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "platform", "darwin")
+        assert not devices.gpu_suits_xla()
+    config = sys.modules["tensorflow.python.framework.config"]
+    monkeypatch.setattr(config, "is_op_determinism_enabled", lambda: True)
+    assert not devices.gpu_suits_xla()
+
+
+@pytest.mark.parametrize(
+    ("files", "cores"),
+    [
+        ({"cpu.max": "150000 100000\n"}, 2),
+        ({"cpu.max": "max 100000\n"}, 64),
+        ({"cpu/cpu.cfs_quota_us": "300000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 3),
+        ({"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, 64),
+    ],
+)
+def test_a_containers_quota_limits_the_cores(tmp_path, monkeypatch, files, cores):
+    (tmp_path / "cpu").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    monkeypatch.setattr(machine, "CGROUP", tmp_path)
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(64))
+    assert machine.cores() == cores
+
+
 def test_importing_trainer_prepares_a_tpu_before_tensorflow_loads(tmp_path):
-    (tmp_path / "libtpu.py").write_text("def get_library_path(): return '/lib/libtpu.so'")
+    install_libtpu(tmp_path, "libm.so.6", with_tensorflow=True)  # any library that loads
     (tmp_path / "tensorflow.py").write_text(
         "import json, os; print(json.dumps(dict(os.environ)), flush=True); os._exit(0)"
     )
@@ -33,12 +84,12 @@ def test_importing_trainer_prepares_a_tpu_before_tensorflow_loads(tmp_path):
     code = "import sys; sys.path.insert(0, sys.argv[1]); from transformer import Trainer"
     seen = json.loads(toys.output(toys.python(code, tmp_path)))
     names = "PJRT_DEVICE", "NEXT_PLUGGABLE_DEVICE_USE_C_API", "TF_PLUGGABLE_DEVICE_LIBRARY_PATH"
-    assert [seen[name] for name in names] == ["TPU", "true", "/lib/libtpu.so"]
+    assert [seen[name] for name in names] == ["TPU", "true", "libm.so.6"]
 
 
 def test_a_tpu_picked_too_late_says_to_restart_and_an_idle_one_is_mentioned(monkeypatch, tmp_path):
     monkeypatch.setattr(devices, "has_tpu", lambda: True)
-    monkeypatch.setitem(sys.modules, "libtpu", types.ModuleType("libtpu"))
+    monkeypatch.setattr(devices, "_libtpu_fault", lambda: None)
     with pytest.raises(InputError, match=r"Restart the runtime.*before you import tensorflow"):
         get_strategy("tpu")
     with pytest.warns(UserWarning, match="has a TPU that training does not use"):
@@ -59,6 +110,7 @@ def test_auto_says_why_a_tpu_or_a_gpu_is_not_used_and_goes_on(monkeypatch, tmp_p
     monkeypatch.setattr(tf.config, "list_physical_devices", lambda *_: [])
     for name, value in {
         "has_tpu": lambda: True,
+        "_libtpu_fault": lambda: None,
         "_strategies": {},
         "NVIDIA_DEVICES": tmp_path,
     }.items():

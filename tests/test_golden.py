@@ -1,6 +1,7 @@
 """What the first release did, figure by figure. Its run folders resume only while this holds.
 
-`golden.json` was written by that release, and must never be made again.
+`golden.json` was written by that release and `golden_post_norm.json` by the second. They must
+never be made again.
 """
 
 import json
@@ -79,6 +80,19 @@ def test_batches_come_in_the_same_order(fixed):
 @pytest.mark.parametrize("norm", ["pre", "post"])
 def test_the_same_weights_give_the_same_logits(norm):
     assert logits(norm) == pytest.approx(GOLDEN["logits"][norm], abs=1e-4)
+
+
+def test_post_norm_logits_are_pinned_sharply_enough_to_miss_the_causal_mask():
+    """With norms that scale by about 0, as above, post-norm all but forgets its input."""
+    model = toys.model(norm="post", num_layers=2, num_decoder_layers=3)
+    for weight in model.weights:
+        rng = np.random.RandomState(zlib.crc32("/".join(weight.path.split("/")[-2:]).encode()))
+        weight.assign(rng.normal(weight.name == "scale", 0.2, weight.shape))
+    expected = json.loads((toys.ROOT / "tests" / "golden_post_norm.json").read_text())
+    inputs = [[5, 6, 7, 2, 0]], [[1, 4, 9]]
+    assert model(*inputs).numpy().ravel() == pytest.approx(expected, abs=1e-4)
+    unmasked = model(*inputs, decoder_look_ahead_mask=np.zeros((1, 1, 3, 3), np.float32))
+    assert np.abs(unmasked.numpy().ravel() - expected).max() > 0.01
 
 
 @pytest.mark.filterwarnings("ignore:Line")

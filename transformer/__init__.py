@@ -4,11 +4,13 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from transformer.errors import InputError
+from transformer.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from transformer.devices import get_strategy
     from transformer.formats import read_pairs
     from transformer.model import Transformer
+    from transformer.pipeline.preparing import prepare
     from transformer.pipeline.training import train
     from transformer.training.callbacks import Callback
     from transformer.training.gradient_check import check_gradients
@@ -16,7 +18,6 @@ if TYPE_CHECKING:
     from transformer.translation.results import Hypothesis, Result
     from transformer.translation.translator import Translator
 
-__version__ = "0.1.0"
 __all__ = [
     "Callback",
     "Hypothesis",
@@ -27,6 +28,7 @@ __all__ = [
     "Translator",
     "check_gradients",
     "get_strategy",
+    "prepare",
     "read_pairs",
     "train",
 ]
@@ -41,6 +43,7 @@ _MODULES = {
     "Translator": "translation.translator",
     "check_gradients": "training.gradient_check",
     "get_strategy": "devices",
+    "prepare": "pipeline.preparing",
     "read_pairs": "formats",
     "train": "pipeline.training",
 }
@@ -50,8 +53,10 @@ def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module 'transformer' has no attribute {name!r}")
     if name in ("Trainer", "Transformer", "check_gradients"):
-        # Once TensorFlow is imported, it is too late to tell it about a TPU.
-        importlib.import_module("transformer.devices").prepare_tpu()
+        # Once TensorFlow and Keras are imported, it is too late to set them up.
+        devices = importlib.import_module("transformer.devices")
+        devices.prepare_tpu()
+        devices.prepare_keras()
     return getattr(importlib.import_module(f"transformer.{_MODULES[name]}"), name)
 
 

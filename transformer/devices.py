@@ -1,23 +1,26 @@
 """Finding the device, and starting TensorFlow on it, which happens only when it is needed."""
 
 import contextlib
-import importlib.util
+import functools
 import json
 import os
 import re
+import subprocess
 import sys
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from transformer import console, machine
-from transformer.errors import InputError
+from transformer.errors import InputError, require_private
 
 if TYPE_CHECKING:
     import tensorflow as tf
 
+Result = TypeVar("Result")
 NVIDIA_DEVICES = Path("/dev")
 _forked_with_tensorflow = False  # and so without the threads that it waits for
 _strategies: dict[str, "tf.distribute.Strategy"] = {}
@@ -39,6 +42,9 @@ def get_strategy(device: str = "auto", *, quiet: bool = False) -> "tf.distribute
 
 def import_tensorflow() -> Any:
     """Import it without the lines that it writes to standard error as it loads."""
+    prepare_keras()
+    # Or TensorFlow takes all of a GPU's memory, and leaves none for a Translator after training.
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     if "tensorflow" not in sys.modules:
         os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
         with _without_native_stderr():
@@ -46,6 +52,18 @@ def import_tensorflow() -> Any:
 
             tensorflow.config.list_physical_devices()
     return sys.modules["tensorflow"]
+
+
+def prepare_keras() -> None:
+    """Make Keras use TensorFlow, which it settles once, as it is imported."""
+    keras = sys.modules.get("keras")
+    if keras is None:
+        os.environ["KERAS_BACKEND"] = "tensorflow"
+    elif (backend := keras.backend.backend()) != "tensorflow":
+        raise InputError(
+            f"Keras was imported with the {backend} backend, and this package needs TensorFlow's. "
+            "Restart Python, and set KERAS_BACKEND=tensorflow before you import Keras."
+        )
 
 
 def device_scope(device: str) -> Callable[[], contextlib.AbstractContextManager]:
@@ -73,9 +91,9 @@ def check_not_forked() -> None:
 
 def _note_fork() -> None:
     global _forked_with_tensorflow
-    context = sys.modules.get("tensorflow.python.eager.context")
-    started = context and context.context_safe() and context.context_safe()._initialized
-    _forked_with_tensorflow = bool(started)
+    if "tensorflow" in sys.modules:  # no public function tells whether it has started
+        context = sys.modules["tensorflow.python.eager.context"].context_safe()
+        _forked_with_tensorflow = bool(context and require_private(context, "_initialized"))
 
 
 if hasattr(os, "register_at_fork"):
@@ -84,7 +102,7 @@ if hasattr(os, "register_at_fork"):
 
 def prepare_tpu() -> None:
     """On a TPU machine, set what TensorFlow reads, as it is imported, to find the TPU."""
-    if has_tpu() and "tensorflow" not in sys.modules:
+    if has_tpu() and "tensorflow" not in sys.modules and not _libtpu_fault():
         import libtpu
 
         os.environ.setdefault("PJRT_DEVICE", "TPU")
@@ -93,7 +111,22 @@ def prepare_tpu() -> None:
 
 
 def has_tpu() -> bool:
-    return importlib.util.find_spec("libtpu") is not None
+    """Return whether TensorFlow's TPU build is installed. libtpu alone may be there for JAX."""
+    import importlib.metadata
+
+    has_libtpu = importlib.util.find_spec("libtpu") is not None
+    return has_libtpu and any(importlib.metadata.distributions(name="tensorflow-tpu"))
+
+
+@functools.cache
+def _libtpu_fault() -> str | None:
+    """Load libtpu in another process, because TensorFlow cannot be imported if that fails here."""
+    import libtpu
+
+    load = "import ctypes, sys; ctypes.CDLL(sys.argv[1])"
+    command = [sys.executable, "-c", load, str(libtpu.get_library_path())]
+    trial = subprocess.run(command, capture_output=True, text=True, check=False)
+    return (trial.stderr.strip().splitlines() or ["it crashed"])[-1] if trial.returncode else None
 
 
 def check_device(device: str, tpu: bool = True) -> str:
@@ -108,9 +141,19 @@ def kind(strategy: "tf.distribute.Strategy") -> str:
     tf = import_tensorflow()
     if isinstance(strategy, tf.distribute.TPUStrategy):
         return "TPU"
-    if type(strategy).__name__ == "_DefaultDistributionStrategy":
+    if is_default(strategy):
         return "GPU" if tf.config.get_visible_devices("GPU") else "CPU"
     return tf.DeviceSpec.from_string(strategy.extended.worker_devices[0]).device_type
+
+
+def is_default(strategy: "tf.distribute.Strategy") -> bool:
+    return strategy is outside_any_scope(import_tensorflow().distribute.get_strategy)
+
+
+def outside_any_scope(make: Callable[[], Result]) -> Result:
+    """Call `make` so that its variables are plain ones. A strategy's scope ends at its thread."""
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(make).result()
 
 
 def describe(strategy: "tf.distribute.Strategy") -> str:
@@ -146,10 +189,11 @@ def default_precision(strategy: "tf.distribute.Strategy") -> str:
     return "bfloat16" if major >= 8 else "float16" if major == 7 else "float32"
 
 
-def fixed_shapes(strategy: "tf.distribute.Strategy", jit_compile: bool | None) -> bool:
-    """Whether XLA runs the step, and so wants batches of few shapes."""
-    device = kind(strategy)
-    return device == "TPU" or (device == "GPU" if jit_compile is None else jit_compile)
+def gpu_suits_xla() -> bool:
+    """As in Keras: Apple's GPUs have no XLA, and not all of XLA is deterministic."""
+    from tensorflow.python.framework.config import is_op_determinism_enabled  # it is not public
+
+    return sys.platform != "darwin" and not is_op_determinism_enabled()
 
 
 def workers_of(strategy: "tf.distribute.Strategy") -> int:
@@ -238,9 +282,12 @@ def _cluster_strategy() -> "tf.distribute.Strategy":
 def _tpu_strategy() -> "tf.distribute.Strategy":
     if not has_tpu():
         raise InputError(
-            "--device tpu is not there: libtpu is not installed. In Colab, change the runtime type "
-            "to TPU, install transformer-nmt and then tensorflow-tpu. Or train with --device cpu."
+            "--device tpu is not there: it needs libtpu and tensorflow-tpu. In Colab, change the "
+            "runtime type to TPU, install transformer-nmt and then tensorflow-tpu. Or train with "
+            "--device cpu."
         )
+    if fault := _libtpu_fault():
+        raise InputError(f"libtpu does not load: {fault}. Reinstall it, or use --device cpu.")
     if "tensorflow" in sys.modules and "TF_PLUGGABLE_DEVICE_LIBRARY_PATH" not in os.environ:
         raise InputError(
             "TensorFlow was imported before the TPU was set up. Restart the runtime, and call "

@@ -8,10 +8,21 @@ from pathlib import Path
 from transformer.errors import InputError
 
 MAX_STREAMS = 8
+CGROUP = Path("/sys/fs/cgroup")
 
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Return the cores that this process may run on, or fewer if its container has a quota."""
+    visible = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    limits = [visible or 1]
+    for names in ["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]:
+        with contextlib.suppress(ValueError, OSError):  # "max" and -1 mean that there is none
+            quota, period = map(
+                int, " ".join((CGROUP / name).read_text() for name in names).split()
+            )
+            if quota > 0:
+                limits.append(math.ceil(quota / period))
+    return min(limits)
 
 
 def memory() -> float:
@@ -21,7 +32,7 @@ def memory() -> float:
         limits.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
     for name in ("memory.max", "memory/memory.limit_in_bytes"):
         with contextlib.suppress(ValueError, OSError):
-            limits.append(int(Path("/sys/fs/cgroup", name).read_text()))
+            limits.append(int((CGROUP / name).read_text()))
     return min(limits)
 
 

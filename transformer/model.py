@@ -15,12 +15,14 @@ from transformer import machine, pretrained
 from transformer.config.architecture import Architecture, Style
 from transformer.errors import InputError
 from transformer.layers.attention import KeyValues
-from transformer.layers.basic import LayerNorm, dropout, seed_at, spared
+from transformer.layers.basic import LayerNorm, flat, in_batches
+from transformer.layers.block import MakeLayer
 from transformer.layers.decoder import DecoderLayer
+from transformer.layers.dropout import dropout, kept_words, seed_at, seed_for
 from transformer.layers.embedding import Embedding, LogitsBias
 from transformer.layers.encoder import EncoderLayer
 from transformer.layers.generate_mask import generate_mask, padding_mask
-from transformer.layers.keras_model import KerasModel
+from transformer.layers.keras_model import KerasModel, WeightSample
 from transformer.layers.relative_positions import RelativePositions
 from transformer.search.loop import Cache
 from transformer.storage.probe import code_has_changed
@@ -30,14 +32,27 @@ from transformer.storage.variables import assign_weights
 SOURCE, TARGET = 0, 1
 
 
+@dataclasses.dataclass(frozen=True)
+class _Makers:
+    """What makes the parts that a user has replaced."""
+
+    attention: MakeLayer | None = None
+    feed_forward: MakeLayer | None = None
+    positions: MakeLayer | None = None
+
+
 @keras.saving.register_keras_serializable("transformer")
 class Transformer(KerasModel):
     """An encoder-decoder Transformer over ids, where 0 is padding.
 
-    With one vocabulary size, both sides and the output share one embedding; with two, the target
-    side and the output do. `num_decoder_layers` defaults to `num_layers`. `norm` is "pre" or
-    "post". `word_dropout` is the share of input ids that training blanks out. `seed` fixes the
-    initial weights. `style` holds what an imported model does differently.
+    With one vocabulary size, or `shared_embeddings`, both sides and the output share one
+    embedding; otherwise the target side and the output do. `num_decoder_layers` defaults to
+    `num_layers`. `norm` is "pre" or "post". `word_dropout` is the share of input ids that training
+    blanks out, and `exact_dropout` forgoes a shortcut for the CPU. `seed` fixes the initial
+    weights. `style` holds the activation, the kinds of norm and of positions, and more.
+
+    `feed_forward`, `attention` and `positions` replace one part with a Keras layer of your own.
+    docs/experiments.md says how each is made and called.
     """
 
     def __init__(
@@ -52,46 +67,77 @@ class Transformer(KerasModel):
         d_ff: int = 256,
         dropout: float = 0.1,
         word_dropout: float = 0.0,
+        exact_dropout: bool = False,
         norm: str = "pre",
+        shared_embeddings: bool = False,
         seed: int | None = None,
         style: Style | Mapping[str, Any] | None = None,
+        feed_forward: MakeLayer | None = None,
+        attention: MakeLayer | None = None,
+        positions: MakeLayer | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**{**kwargs, "autocast": False})
         for name, rate in ("dropout", dropout), ("word_dropout", word_dropout):
             if not 0 <= rate < 1:
                 raise InputError(f"{name} must be at least 0 and below 1, not {rate}.")
+        if shared_embeddings:
+            if target_vocab_size not in (None, source_vocab_size):
+                raise InputError("shared_embeddings needs vocabularies of one size.")
+            target_vocab_size = None
         depths = num_layers, num_layers if num_decoder_layers is None else num_decoder_layers
         style = style if isinstance(style, Style) else Style(**style or {})
         self.architecture = shape = Architecture(
             source_vocab_size, target_vocab_size, *depths, d_model, num_heads, d_ff, norm, style
         )
         machine.check_memory(shape.weight_count, 1, "Building", "Choose smaller sizes.")
-        self.dropout, self.word_dropout = dropout, word_dropout
+        self.dropout, self.word_dropout, self.exact_dropout = dropout, word_dropout, exact_dropout
+        self._makers = _Makers(attention, feed_forward, positions)
+        with initial_weights_from(seed):
+            self._make_layers()
+            self.built = True
+            if not self._has_only_our_layers():  # others get their weights when first called
+                ids = tf.ones([1, 2], tf.int32)
+                Transformer.states(self, ids, ids, generate_mask(ids, ids))
+        self.first_weights = WeightSample(self)
+
+    def _make_layers(self) -> None:
+        shape, makers = self.architecture, self._makers
+        style, d_model = shape.style, shape.d_model
 
         def make(kind: type, name: str, *sizes: Any) -> Any:
             return kind(*sizes, name=name, dtype=self.variable_dtype)
 
-        block = d_model, num_heads, d_ff, dropout, norm, style
-        rows = dict(zip(shape.tables, [*shape.vocab_sizes, shape.vocab_sizes[1]], strict=True))
-        with _initial_weights_from(seed):
-            # Sides that share a table share a layer. The last one gives the logits.
-            self.embeddings = [make(Embedding, name, n, d_model, style) for name, n in rows.items()]
-            self.encoder = [make(EncoderLayer, f"encoder.{i}", *block) for i in range(depths[0])]
-            self.decoder = [make(DecoderLayer, f"decoder.{i}", *block) for i in range(depths[1])]
-
         def make_if(wanted: bool, kind: type, name: str, *sizes: Any) -> Any:
             return make(kind, name, *sizes) if wanted else _same
 
-        pre, relative = norm == "pre", style.positions == "relative"  # post-norm ends in a norm
-        self.encoder_norm = make_if(pre, LayerNorm, "encoder.norm", d_model, style)
-        self.decoder_norm = make_if(pre, LayerNorm, "decoder.norm", d_model, style)
-        self.encoder_positions, self.decoder_positions = (
-            make_if(relative, RelativePositions, f"{stack}.positions", num_heads, style, two_way)
-            for stack, two_way in (("encoder", True), ("decoder", False))
+        # Sides that share a table share a layer. The last one gives the logits.
+        rows = dict(zip(shape.tables, [*shape.vocab_sizes, shape.vocab_sizes[1]], strict=True))
+        self.embeddings = [
+            make(Embedding, name, size, d_model, style, makers.positions is None)
+            for name, size in rows.items()
+        ]
+        self.positions = [makers.positions(d_model) for _ in range(2)] if makers.positions else []
+        block = d_model, shape.num_heads, shape.d_ff, self.dropout, shape.norm, style
+        parts = makers.attention, makers.feed_forward, self.exact_dropout
+        self.encoder = [
+            make(EncoderLayer, f"encoder.{i}", *block, *parts) for i in range(shape.num_layers)
+        ]
+        self.decoder = [
+            make(DecoderLayer, f"decoder.{i}", *block, *parts)
+            for i in range(shape.num_decoder_layers)
+        ]
+        is_pre_norm = shape.norm == "pre"  # a post-norm layer ends in a norm of its own
+        self.encoder_norm = make_if(is_pre_norm, LayerNorm, "encoder.norm", d_model, style)
+        self.decoder_norm = make_if(is_pre_norm, LayerNorm, "decoder.norm", d_model, style)
+        relative = style.positions == "relative", RelativePositions
+        self.encoder_positions = make_if(
+            *relative, "encoder.positions", shape.num_heads, style, True
+        )
+        self.decoder_positions = make_if(
+            *relative, "decoder.positions", shape.num_heads, style, False
         )
         self.logits_bias = make_if(style.output_bias, LogitsBias, "logits", shape.vocab_sizes[1])
-        self.built = True
 
     @classmethod
     def load(cls, checkpoint_folder: str | os.PathLike[str], **settings: Any) -> "Transformer":
@@ -119,6 +165,15 @@ class Transformer(KerasModel):
         return cls.load(pretrained.open_model(name).folder.path, **settings)
 
     @property
+    def is_stock(self) -> bool:
+        """Whether this model and all its layers are of this package's own classes."""
+        return type(self) is Transformer and self._has_only_our_layers()
+
+    def _has_only_our_layers(self) -> bool:
+        layers = self._flatten_layers(include_self=False)
+        return all(type(layer).__module__.startswith("transformer.layers") for layer in layers)
+
+    @property
     def has_named_weights(self) -> bool:
         """Whether files name the weights by layer. With another `call` they go by position."""
         return type(self).call is Transformer.call
@@ -134,10 +189,7 @@ class Transformer(KerasModel):
         seed: tf.Tensor | None = None,
     ) -> tf.Tensor:
         """Return logits `[batch, target, vocabulary]`. `seed`, two int64s, fixes the dropout."""
-        if not training:
-            seed = None
-        elif seed is None:
-            seed = tf.random.uniform([2], maxval=2**30, dtype=tf.int64)
+        seed = seed_for(training, seed)
         given = encoder_padding_mask, decoder_look_ahead_mask, decoder_padding_mask
         masks = [
             own if mask is None else tf.cast(mask, own.dtype) + tf.zeros_like(own)
@@ -154,7 +206,7 @@ class Transformer(KerasModel):
         memory = self.encode(source, source_mask, seed)
         x, target_mask = self._embed(TARGET, target, seed=seed), self.decoder_positions(target_mask)
         for i, layer in enumerate(self.decoder):
-            x = layer(x, memory, target_mask, memory_mask, seed=_for_layer(seed, 2 * i + 2))
+            x = layer(x, memory, target_mask, memory_mask, **_dropout_of(2 * i + 2, seed))
         return self._final(x)
 
     def encode(
@@ -162,7 +214,7 @@ class Transformer(KerasModel):
     ) -> tf.Tensor:
         x, mask = self._embed(SOURCE, source, seed=seed), self.encoder_positions(mask)
         for i, layer in enumerate(self.encoder):
-            x = layer(x, mask, seed=_for_layer(seed, 2 * i + 1))
+            x = layer(x, mask, **_dropout_of(2 * i + 1, seed))
         return self.encoder_norm(x)
 
     def start(self, source: tf.Tensor, capacity: int = 0) -> Cache:
@@ -197,21 +249,38 @@ class Transformer(KerasModel):
         x = self._embed(TARGET, ids[:, None], position)
         shaded = self.decoder_positions(target_mask, position=position)
         for layer, memory in zip(self.decoder, memories, strict=True):
-            x = layer.step(x, remember, memory, shaded, source_mask)
+            x = layer.step(x, position, remember, memory, shaded, source_mask)
         return self._logits(self._final(x)), Cache(cache.source, (target_mask, remembered))
 
     def get_config(self) -> dict[str, Any]:
         keras_settings = {"name": self.name, "dtype": self.dtype_policy.name}
         rates = {"dropout": self.dropout, "word_dropout": self.word_dropout}
-        return {**dataclasses.asdict(self.architecture), **rates, **keras_settings}
+        config = {**dataclasses.asdict(self.architecture), **rates, **keras_settings}
+        if self.exact_dropout:
+            config["exact_dropout"] = True
+        for part, maker in vars(self._makers).items():
+            if maker:  # only a class that is registered with Keras can be saved, by its name
+                name = keras.saving.get_registered_name(maker)
+                config[part] = name if keras.saving.get_registered_object(name) else maker
+        return config
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "Transformer":
+        names = [part for part in vars(_Makers()) if isinstance(config.get(part), str)]
+        makers = {part: keras.saving.get_registered_object(config[part]) for part in names}
+        return cls(**{**config, **makers})
 
     def _embed(
         self, side: int, ids: tf.Tensor, start: tf.Tensor | int = 0, seed: tf.Tensor | None = None
     ) -> tf.Tensor:
         """This counts as layer 0, whose four dropout sites serve each side's units and ids."""
         embedding = self.embeddings[side if self.architecture.target_vocab_size else 0]
-        x = embedding(ids, start=start, kept=spared(ids, self.word_dropout, seed, 2 + side))
-        return dropout(tf.cast(x, self.compute_dtype), self.dropout, seed, side)
+        x = embedding(ids, start=start, kept=kept_words(ids, self.word_dropout, seed, 2 + side))
+        if self.positions:
+            where = start + tf.range(tf.shape(ids)[1])
+            x = flat(self.positions[side](in_batches(x, tf.shape(ids)[0]), where))
+        x = tf.cast(x, self.compute_dtype)
+        return dropout(x, self.dropout, seed, side, self.exact_dropout)
 
     def _final(self, x: tf.Tensor) -> tf.Tensor:
         x, scale = self.decoder_norm(x), self.architecture.style.output_scale
@@ -229,9 +298,9 @@ def _write(old: tf.Tensor, new: tf.Tensor, position: tf.Tensor | None, axis: int
     return tf.where(here[:, None] if axis == 2 else here, new, old)
 
 
-def _for_layer(seed: tf.Tensor | None, layer: int) -> tf.Tensor | None:
-    """A layer's own seed, with room for four dropout sites."""
-    return seed_at(seed, 4 * layer)
+def _dropout_of(layer: int, seed: tf.Tensor | None) -> dict[str, Any]:
+    """Return a layer's keywords for dropout. Its seed has room for four dropout sites."""
+    return {"training": seed is not None, "seed": seed_at(seed, 4 * layer)}
 
 
 def _same(x: tf.Tensor, **_: Any) -> tf.Tensor:
@@ -239,7 +308,7 @@ def _same(x: tf.Tensor, **_: Any) -> tf.Tensor:
 
 
 @contextlib.contextmanager
-def _initial_weights_from(seed: int | None) -> Iterator[None]:
+def initial_weights_from(seed: int | None) -> Iterator[None]:
     """Keras's initializers take their seeds from `random`: borrow it, and put it back."""
     if seed is None:
         yield

@@ -75,8 +75,9 @@ def test_an_epoch_that_moves_to_or_from_xla_has_each_pair_once(tmp_path, began_f
             seen.extend(tuple(row[row > 0][1:-1]) for row in tar.numpy() if row[1])
 
     def fit(fixed, max_steps):
-        trainer = Recording(toys.model(), "sgd", 1, tmp_path, max_steps=max_steps, quiet=True)
-        trainer.fit(Batches(side, side, 40, 1, fixed, most_shapes=3))
+        options = {"max_steps": max_steps, "jit_compile": fixed, "quiet": True}
+        trainer = Recording(toys.model(), "sgd", 1, tmp_path, **options)
+        trainer.fit(Batches(side, side, 40, 1, most_shapes=3))
 
     fit(began_fixed, 3)
     fit(not began_fixed, None)

@@ -1,13 +1,21 @@
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 
 from tests import toys
 from transformer.config.options import TrainOptions
-from transformer.layers.attention import MultiHeadAttention
-from transformer.layers.basic import dropout, layer_norm
+from transformer.engines.adapter import ModelAdapter
+from transformer.engines.decoders import Prober
+from transformer.layers.attention import MultiHeadAttention, rotate
+from transformer.layers.basic import layer_norm
+from transformer.layers.decoder import DecoderLayer
+from transformer.layers.dropout import dropout
 from transformer.layers.embedding import Embedding
+from transformer.layers.encoder import EncoderLayer
+from transformer.layers.feed_forward import FeedForward
 from transformer.layers.generate_mask import generate_mask
+from transformer.storage.probe import Probe
 
 
 def test_masks_hide_padding_and_the_future_also_in_a_graph():
@@ -76,3 +84,58 @@ def test_attention_equals_its_formula():
     ]
     actual = layer(x, memory, tf.constant([[[[0.0, 0, 0, 1]]]]))
     np.testing.assert_allclose(actual, np.hstack(heads) @ layer.out.kernel.numpy(), atol=1e-5)
+
+
+def test_exact_dropout_has_its_rate_and_never_repeats():
+    masks = dropout(tf.ones([1000, 128]), 0.1, tf.constant([3, 4], tf.int64), 0, exact=True).numpy()
+    assert (len(np.unique(masks, axis=0)), masks.max()) == (1000, pytest.approx(1 / 0.9))
+
+
+def test_rotary_attention_depends_only_on_the_distance():
+    rng = np.random.default_rng(0)
+    query, key = (tf.constant(rng.normal(size=(1, 1, 1, 8)), tf.float32) for _ in range(2))
+
+    def logit(query_at, key_at):
+        return float(tf.reduce_sum(rotate(query, query_at) * rotate(key, key_at)))
+
+    assert logit(7, 3) == pytest.approx(logit(104, 100), abs=1e-4)
+    assert logit(7, 3) != pytest.approx(logit(7, 4), abs=1e-2)
+
+
+def test_the_layers_make_a_functional_model_that_heeds_kerass_masks_and_training(tmp_path):
+    inputs = [keras.Input((None,), dtype="int32") for _ in range(2)]
+    source, target = (keras.layers.Embedding(12, 8, mask_zero=True)(ids) for ids in inputs)
+    memory = EncoderLayer(8, 2, 16, dropout=0.5)(FeedForward(8, 16)(source))
+    x = DecoderLayer(8, 2, 16)(target, memory) + MultiHeadAttention(8, 2)(target, memory)
+    model = keras.Model(inputs, keras.layers.Dense(12)(x))
+
+    def logits(source, target, net=model, **keywords):
+        return net([np.array([source] * 2), np.array([target] * 2)], **keywords).numpy()[0, :2]
+
+    expected = logits([3, 4], [1, 5])
+    np.testing.assert_allclose(logits([3, 4, 0, 0], [1, 5, 6]), expected, atol=1e-6)
+    assert not np.allclose(logits([3, 4], [1, 5], training=True), expected)
+    model.save(tmp_path / "model.keras")
+    loaded = keras.saving.load_model(tmp_path / "model.keras")
+    np.testing.assert_allclose(logits([3, 4], [1, 5], loaded), expected, atol=1e-6)
+
+
+def test_attention_is_replaced_by_a_subclass_or_by_any_layer():
+    class Sharper(MultiHeadAttention):
+        def distribution(self, queries, keys, hidden):
+            return super().distribution(3 * queries, keys, hidden)
+
+    class Keras(keras.layers.Layer):
+        def __init__(self, d_model, num_heads):
+            super().__init__()
+            self.inner = keras.layers.MultiHeadAttention(num_heads, d_model // num_heads)
+
+        def call(self, x, memory, hidden):
+            return self.inner(x, memory, attention_mask=hidden[:, 0] == 0)
+
+    (batch,), probe = toys.batches(1), Probe.random([toys.VOCAB] * 2, (5, 5))
+    for attention, is_cached in (Sharper, True), (Keras, False):
+        model = toys.model(attention=attention)
+        assert not np.allclose(model(*batch), toys.model()(*batch))
+        prober = Prober(ModelAdapter(model))
+        assert prober.cache_reproduces(probe.answered(prober.logits(probe))) == is_cached

@@ -14,7 +14,7 @@ from transformer import InputError, Translator, train
 from transformer.config.options import ServeOptions
 from transformer.data.batching import Sentences, both_ways
 from transformer.pipeline import tokenizers
-from transformer.pipeline.plan import make_plan
+from transformer.pipeline.plan import checked_options, make_plan
 from transformer.serving.models import Models
 from transformer.storage.run_folder import RunFolder
 
@@ -25,7 +25,7 @@ PAIRS = toys.pairs(1000)
 
 
 def plan(tmp_path, data, **options):
-    return make_plan({"data": data, **options}, RunFolder(tmp_path / "run"), print)
+    return make_plan(checked_options({"data": data, **options}), RunFolder(tmp_path / "run"), print)
 
 
 @pytest.mark.parametrize("kind", ["bpe", "unigram", "char", "word", "Char, word"])
@@ -93,7 +93,8 @@ def test_a_run_knows_its_tokenizers_file_wherever_it_has_moved(tmp_path):
     for path, kind in (own, "bpe"), (other, "char"):
         path.write_bytes(tokenizers.make(kind, PAIRS, 400, ()).source.model)
     train(PAIRS[:50], checkpoint_folder=tmp_path / "run", max_steps=1, tokenizer=own, **QUICK)
-    assert plan(tmp_path, PAIRS[:50], tokenizer=own.rename(tmp_path / "moved.model")).resumed
+    assert plan(tmp_path, PAIRS[:50], tokenizer=own.rename(tmp_path / "moved.model")).is_resumed
+    assert plan(tmp_path, PAIRS[:50], tokenizer=tmp_path / "gone.model").is_resumed
     with pytest.raises(InputError, match="differs in --tokenizer"):
         plan(tmp_path, PAIRS[:50], tokenizer=other)
 

@@ -6,10 +6,20 @@ from tests import toys
 from transformer.engines.adapter import ModelAdapter
 from transformer.training import muon
 from transformer.training.step import fused_loss, losses
-from transformer.training.step.gradients import differentiate
 from transformer.training.step.objective import Criteria, fused_objective, plain_objective
 
 SEED = tf.constant([1, 2], tf.int64)
+
+
+def differentiate(objective, variables):
+    def gradients(source, target, seed, scale):
+        with tf.GradientTape() as tape:
+            loss, sums = objective(source, target, seed)
+            scaled = loss * scale
+        found = map(tf.convert_to_tensor, tape.gradient(scaled, variables))
+        return list(found), {**sums, "objective": loss}
+
+    return gradients
 
 
 def test_loss_and_accuracy_equal_numpys(tmp_path):
@@ -83,7 +93,9 @@ def test_the_gradient_of_rows_drawn_by_their_mass_is_right_on_average():
 
 def test_without_dropout_the_sampled_gradient_does_not_depend_on_the_split():
     model, (source, target) = toys.model(), map(tf.constant, toys.batches(1, rows=2)[0])
-    gradients = differentiate(fused_objective(model, 0.1, np.ones(toys.VOCAB, bool)), model.weights)
+    objective = fused_objective(model, 0.1, np.ones(toys.VOCAB, bool))
+
+    gradients = differentiate(objective, model.weights)
     whole = gradients(source, target, SEED, 1.0)[0]
     halves = [gradients(source[i::2], target[i::2], SEED + i, 1.0)[0] for i in (0, 1)]
     for expected, one, other in zip(whole, *halves, strict=True):

@@ -74,15 +74,15 @@ def test_an_optimizer_from_outside_the_scope_gets_advice(tmp_path, two):
 def test_the_xla_path_equals_the_plain_one_and_compiles_once_a_shape(tmp_path, single):
     compiled = fitted(tmp_path, tf.distribute.OneDeviceStrategy("CPU:0"), jit_compile=True)
     assert_alike(compiled, single)
-    runner, validator = compiled._runner, compiled._validator
+    runner, validator = compiled._step, compiled._parts.validator
     graphs = [
         runner.graph,
-        runner._replica,
+        runner._on_replica,
         *validator.graphs.values(),
         *compiled._predictor.graphs.values(),
     ]
     assert [graph.experimental_get_tracing_count() for graph in graphs] == [1, 1, 1, 1]
-    (traced,) = runner._replica._list_all_concrete_functions()
+    (traced,) = runner._on_replica._list_all_concrete_functions()
     assert traced.function_def.attr["_XlaMustCompile"].b
     assert all(tensor.shape.is_fully_defined() for tensor in traced.inputs)
     source, target = UNEVEN[1]
@@ -101,7 +101,7 @@ def test_xla_takes_several_steps_a_call_on_two_replicas_with_any_model(tmp_path,
     options = {"make": toys.plain, "data": data, "optimizer": "sgd", "micro_batches": 2}
     compiled = fitted(tmp_path / "a", two, jit_compile=True, callbacks=[Recorder()], **options)
     assert steps == [8, 12]
-    assert compiled._runner.graph.experimental_get_tracing_count() == 2
+    assert compiled._step.graph.experimental_get_tracing_count() == 2
     assert_alike(compiled, fitted(tmp_path / "b", None, **options))
 
 
@@ -135,7 +135,7 @@ def test_running_out_of_memory_gets_advice(tmp_path):
         raise tf.errors.ResourceExhaustedError(None, None, "OOM when allocating tensor")
 
     trainer = toys.trainer(tmp_path, net=toys.plain())
-    trainer._build(UNEVEN[0]).graph = exhausted
+    trainer._prepare(UNEVEN, None, None)[1].graph = exhausted
     with pytest.raises(InputError, match=r"--batch-tokens.*--micro-batches"):
         trainer.fit(UNEVEN)
 
@@ -173,9 +173,7 @@ def test_with_xla_the_update_is_compiled_has_no_branch_and_skips_what_is_not_fin
             [local(w.value)[copy].numpy().ravel() for w in compiled.model.weights]
         )
         np.testing.assert_allclose(weights, toys.flat(plain.model), atol=2e-4)
-    (graph,) = (
-        f.graph.as_graph_def() for f in compiled._runner.graph._list_all_concrete_functions()
-    )
+    (graph,) = (f.graph.as_graph_def() for f in compiled._step.graph._list_all_concrete_functions())
     functions = graph.library.function
     outside = [n.op for f in functions if not f.attr["_XlaMustCompile"].b for n in f.node_def]
     assert not {"If", "StatelessIf"} & {n.op for f in functions for n in f.node_def}
@@ -197,14 +195,15 @@ def test_another_model_gets_xla_only_on_request_and_is_never_padded_past_its_dat
     monkeypatch.setattr("transformer.devices.kind", lambda _: "GPU")
     monkeypatch.setattr("transformer.devices.default_precision", lambda _: "float32")
     fixed = [
-        toys.trainer(tmp_path, net=net)._placement.fixed for net in (toys.model(), toys.plain())
+        toys.trainer(tmp_path, net=net)._parts.placement.fixed_shapes
+        for net in (toys.model(), toys.plain())
     ]
     assert fixed == [True, False]
 
 
 def test_compiling_is_announced_and_costs_no_budget(tmp_path, capsys, monkeypatch):
     trainer, now = toys.trainer(tmp_path, jit_compile=True, quiet=False, max_minutes=1), [0.0]
-    runner = trainer._build(UNEVEN[0])
+    runner = trainer._build_step(UNEVEN[0])
     trace = runner._graph_for
     runner._graph_for = lambda *batch: (now.append(600.0), trace(*batch))[1]
     monkeypatch.setattr("time.monotonic", lambda: now[-1])

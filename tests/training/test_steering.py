@@ -11,9 +11,8 @@ from tests import toys
 from transformer import Callback, InputError
 from transformer.config.options import OPTIMIZERS, TrainerOptions
 from transformer.storage.variables import named_weights
-from transformer.training import schedule, session, validation
+from transformer.training import loop, schedule, validation
 from transformer.training.reports.progress import verdict
-from transformer.training.state import State
 
 DATA, VALID = toys.batches(4), toys.batches(2, seed=1)
 
@@ -30,7 +29,7 @@ def change(folder, **options):
     trainer = toys.trainer(
         folder, 1, toys.plain(), options.pop("optimizer", keras.optimizers.SGD(1.0)), **options
     )
-    trainer._build(DATA[0])
+    trainer._build_step(DATA[0])
     before = toys.flat(trainer.model)
     trainer.train_step(*DATA[0])
     return toys.flat(trainer.model) - before
@@ -152,7 +151,7 @@ def test_a_time_budget_sizes_the_schedule_and_counts_across_resumes(tmp_path, mo
             rates.append(float(trainer.optimizer.learning_rate))
 
     rates, clock = [], Clock()
-    monkeypatch.setattr(session, "time", clock)
+    monkeypatch.setattr(loop, "time", clock)
     options = {"optimizer": "sgd", "max_minutes": 1 / 3, "warmup_steps": 0, "learning_rate": 0.14}
     fit(tmp_path, None, callbacks=[clock, toys.At(9, lambda t: t.stop())], **options)
     fit(tmp_path, None, callbacks=[clock], **options)
@@ -194,7 +193,7 @@ def test_schedules(settings, step, progress, expected):
     ],
 )
 def test_the_verdict_follows_the_validation_loss(losses, words):
-    assert words in verdict(State(validations=[{"valid_loss": loss} for loss in losses]))
+    assert words in verdict([{"valid_loss": loss} for loss in losses])
 
 
 def test_the_best_weights_outlive_the_last_three_saves_and_score_the_test_set(tmp_path):
@@ -290,7 +289,7 @@ def test_a_regularizer_counts_once_and_is_reported_as_the_penalty(tmp_path):
     def run(name, strength, **options):
         net = toys.plain(regularizer=keras.regularizers.L2(strength))
         trainer = toys.trainer(tmp_path / name, 1, net, **options)
-        trainer._build(DATA[0])
+        trainer._build_step(DATA[0])
         return net.project.kernel.numpy(), trainer.fit(DATA[:1])[0], net.project.kernel.numpy()
 
     (start, free, without), (_, row, with_it) = run("a", 0.0), run("b", 0.5, micro_batches=4)

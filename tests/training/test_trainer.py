@@ -55,8 +55,8 @@ def test_the_model_learns_to_reverse(tmp_path):
 
 def test_the_step_is_traced_once_and_three_saves_are_kept(copier):
     for batch in toys.batches(3, rows=1, longest=20):
-        copier._runner.run([batch], rates=[0.0])
-    assert copier._runner.graph.experimental_get_tracing_count() == 1
+        copier._step.run([batch], 0, rates=[0.0])
+    assert copier._step.graph.experimental_get_tracing_count() == 1
     assert isinstance(copier.checkpoint, tf.train.Checkpoint)
     assert [path[-6:] for path in copier.checkpoint_manager.checkpoints] == [
         "ckpt-3",
@@ -66,7 +66,7 @@ def test_the_step_is_traced_once_and_three_saves_are_kept(copier):
 
 
 def test_the_history_is_what_the_csv_holds(copier):
-    with (copier._folder.path / "history.csv").open() as file:
+    with (copier._parts.checkpoints.folder.path / "history.csv").open() as file:
         rows = list(csv.DictReader(file))
     assert [(row["epoch"], row["step"]) for row in rows] == [
         (str(n), str(n * 100)) for n in range(1, 6)
@@ -89,7 +89,7 @@ def test_predict_equals_uncached_decoding_one_by_one(copier, max_length):
 
 
 def test_an_untrained_trainer_predicts_with_the_latest_save(copier, tmp_path):
-    folder = copier._folder.path
+    folder = copier._parts.checkpoints.folder.path
     before = toys.contents(folder)
     assert (
         share_right(toys.trainer(folder, net=toys.model(d_model=32, seed=7)), reverse=False) >= 0.95
@@ -100,7 +100,7 @@ def test_an_untrained_trainer_predicts_with_the_latest_save(copier, tmp_path):
 
 
 def test_predict_never_replaces_newer_weights(copier):
-    trainer = toys.trainer(copier._folder.path, net=toys.model(d_model=32))
+    trainer = toys.trainer(copier._parts.checkpoints.folder.path, net=toys.model(d_model=32))
     trainer.train_step(*DATA[0])
     before = toys.flat(trainer.model)
     trainer.predict([[3, 4]], [[START]], False, 2, END)

@@ -8,8 +8,9 @@ import warnings
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from transformer import __version__, console
+from transformer import console
 from transformer.errors import InputError
+from transformer.version import __version__
 
 COMMANDS = {
     "train": "train a translator on a file of sentence pairs",

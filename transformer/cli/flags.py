@@ -12,10 +12,10 @@ from typing import Any, NoReturn
 from absl import flags
 from absl.flags import argparse_flags
 
-from transformer import __version__
 from transformer.config.declaring import Options, flag
 from transformer.config.options import GROUPS
 from transformer.errors import InputError
+from transformer.version import __version__
 
 _FIRST = "data", "source", "target", "dataset", "epochs", "max_minutes", "checkpoint_folder", "size"
 _INSTEAD_OF_REPEATING = {

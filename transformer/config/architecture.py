@@ -1,13 +1,13 @@
 """A model's shape and arithmetic. Both engines build from this, and `config.json` stores it."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 
 from transformer.errors import InputError
 
-Positions = Literal["interleaved", "halves", "halves_from_2", "relative"]
+Positions = Literal["interleaved", "halves", "halves_from_2", "relative", "rotary"]
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,17 @@ class Style:
     output_scale: float = 1.0  # of the states that become logits
     tied_output: bool = True  # whether the target's embedding also gives the logits
     output_bias: bool = False
+
+    def __post_init__(self) -> None:
+        for name in ("norm_kind", "activation", "positions"):
+            choices = get_args(self.__annotations__[name])
+            if getattr(self, name) not in choices:
+                raise InputError(f"{name} must be one of {', '.join(choices)}.")
+
+    @property
+    def adds_positions(self) -> bool:
+        """Whether sinusoids are added to the embeddings. The other kinds act in attention."""
+        return self.positions not in ("relative", "rotary")
 
 
 @dataclass(frozen=True)
@@ -50,6 +61,8 @@ class Architecture:
             raise InputError(f"norm must be 'pre' or 'post', not {self.norm!r}.")
         if self.style.head_size is None:
             check_heads(self.d_model, self.num_heads)
+        if self.style.positions == "rotary" and self.head_size % 2:
+            raise InputError(f"Rotary positions need heads of an even size, not {self.head_size}.")
 
     @property
     def vocab_sizes(self) -> tuple[int, int]:

@@ -2,11 +2,13 @@
 
 import dataclasses
 import difflib
+import inspect
 import math
 import numbers
 import os
+import textwrap
 import typing
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, Literal, TypeVar
 
 from transformer.errors import InputError
@@ -18,6 +20,7 @@ from transformer.errors import InputError
 #   local     belongs to this process, and is neither compared nor remembered.
 Role = Literal["identity", "budget", "data", "local"]
 Settings = TypeVar("Settings", bound="Options")
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -77,6 +80,36 @@ class Options:
     def with_role(self, *roles: Role) -> dict[str, Any]:
         declared = self.declared().items()
         return {name: getattr(self, name) for name, (_, d) in declared if d.role in roles}
+
+
+def takes(
+    kind: type[Options], only: Collection[str] | None = None
+) -> Callable[[Function], Function]:
+    """Show a function's `**options` one by one, in its signature and its docstring.
+
+    That serves `help` and notebooks. Editors read `keywords.pyi`, which is generated from this.
+    """
+
+    def describe(function: Function) -> Function:
+        signature = inspect.signature(function)
+        *parameters, _ = signature.parameters.values()
+        lines = []
+        for name, (value_type, declaration) in kind.declared().items():
+            if name in signature.parameters or (only is not None and name not in only):
+                continue
+            keyword, default = inspect.Parameter.KEYWORD_ONLY, getattr(kind, name)
+            parameters.append(
+                inspect.Parameter(name, keyword, default=default, annotation=value_type)
+            )
+            choices = f" ({', '.join(declaration.choices)})" if declaration.choices else ""
+            entry = f"{name}: {declaration.help}{choices}"
+            lines.append(textwrap.fill(entry, 88, initial_indent="    ", subsequent_indent=" " * 8))
+        function.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+        own = inspect.cleandoc(function.__doc__ or "")
+        function.__doc__ = "\n".join([own, "", "Options:", *lines]).lstrip()
+        return function
+
+    return describe
 
 
 def _without_none(kind: Any) -> Any:

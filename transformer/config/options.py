@@ -43,6 +43,13 @@ class FolderOptions(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
+class CodeOptions(Options):
+    architecture: Any = option(
+        None, "local", COMMON, "your own model: a function from the two vocabulary sizes to a "
+        "Keras model", metavar="FILE.py:NAME", repeated=True)
+
+
+@dataclass(frozen=True, kw_only=True)
 class DataOptions(Options):
     """Where pairs come from, and how to read them."""
 
@@ -121,9 +128,10 @@ class TrainerOptions(Options):
         None, "identity", LEARNING, "clip each element of the gradient to this", above=0)
     label_smoothing: float = option(
         0.0, "identity", LEARNING, "probability spread over all ids", least=0, below=1)
+    softmax: str = option(
+        "exact", "identity", LEARNING, "on a CPU, sampled estimates the loss and its gradient from "
+        "a part of the vocabulary, which is faster", choices=("exact", "sampled"))
     seed: int = option(1, "identity", LEARNING, "fixes all chance", least=0, below=2**31)
-    init_from: str | None = option(
-        None, "data", LEARNING, "fine-tune the weights of this run", metavar="FOLDER")
     freeze: tuple[str, ...] = option(
         (), "identity", LEARNING, "weights to leave unchanged: encoder, decoder, embeddings, or "
         "patterns such as 'decoder.0.*'", metavar="NAME,...")
@@ -150,7 +158,7 @@ class TrainerOptions(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TrainOptions(TrainerOptions, DataOptions, FolderOptions):
+class TrainOptions(TrainerOptions, CodeOptions, DataOptions, FolderOptions):
     """The flags of `train.py` and the keywords of `train`. The plan fills in the Nones."""
 
     valid_data: Any = option(
@@ -190,6 +198,9 @@ class TrainOptions(TrainerOptions, DataOptions, FolderOptions):
     keep_misaligned: bool = option(
         False, "local", CLEANING, "train even though the two sides look out of step")
 
+    recipe: str = option(
+        "auto", "identity", COMMON, "auto chooses settings by the data and the budget; paper has "
+        "those of Vaswani et al., and none of our shortcuts", choices=("auto", "paper"))
     size: str | None = option(
         None, "identity", COMMON, "the model's size (default: by corpus and device)",
         choices=tuple(SIZES))
@@ -202,6 +213,16 @@ class TrainOptions(TrainerOptions, DataOptions, FolderOptions):
     d_ff: int | None = option(None, "identity", MODEL, "the feed-forward width", least=1)
     norm: str = option(
         "pre", "identity", MODEL, "normalise before or after a sublayer", choices=("pre", "post"))
+    activation: str | None = option(
+        None, "identity", MODEL, "of the feed-forward network (default: relu)",
+        choices=("relu", "swish", "gelu", "gelu_tanh"))
+    gated: bool | None = option(
+        None, "identity", MODEL, "multiply the activation by a second projection, as in SwiGLU")
+    norm_kind: str | None = option(
+        None, "identity", MODEL, "the normalisation (default: layer)", choices=("layer", "rms"))
+    positions: str | None = option(
+        None, "identity", MODEL, "the first three are sinusoids, in different orders (default: "
+        "interleaved)", choices=("interleaved", "halves", "halves_from_2", "relative", "rotary"))
     tokenizer: str | None = option(
         None, "identity", MODEL, "how text is cut into pieces, or a SentencePiece model; char,bpe "
         "names one for each side (default: char for single words, else bpe)",
@@ -224,6 +245,7 @@ class TrainOptions(TrainerOptions, DataOptions, FolderOptions):
     # A bare Trainer adds nothing that its caller did not ask for; `train` uses the whole recipe.
     label_smoothing: float = with_default(TrainerOptions, "label_smoothing", 0.1)
     average: bool = with_default(TrainerOptions, "average", True)
+    softmax: str = with_default(TrainerOptions, "softmax", "sampled")
     device: str = option(
         "auto", "local", DEVICE, "where to train", metavar="auto|cpu|gpu|gpu:N|tpu")
 
@@ -233,6 +255,15 @@ class TrainOptions(TrainerOptions, DataOptions, FolderOptions):
             kinds = ",".join(dict.fromkeys(tokenizer_kinds(self.tokenizer)))
             path = str(Path(self.tokenizer).expanduser().absolute())
             object.__setattr__(self, "tokenizer", kinds or path)
+
+
+# The keywords of `prepare`. The budget is among them, because the size of a batch follows from it.
+PREPARE_KEYWORDS = (
+    *DataOptions.declared(),
+    *(name for name, (_, d) in TrainOptions.declared().items() if d.group in (DATA, CLEANING)),
+    "task", "tokenizer", "vocab_size", "batch_tokens", "epochs", "max_steps", "max_minutes", "seed",
+    "device", "quiet",
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -248,7 +279,7 @@ class SearchOptions(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ModelOptions(FolderOptions):
+class ModelOptions(CodeOptions, FolderOptions):
     """Which model, and which of its directions."""
 
     model: str | None = option(
@@ -298,6 +329,9 @@ class TranslatorOptions(ModelOptions):
             items = given if isinstance(given, list | tuple) else [given]
             paths += [os.fspath(item) for item in items if isinstance(item, str | os.PathLike)]
         return paths
+
+
+LOAD_KEYWORDS = tuple(TranslatorOptions.declared().keys() - {"model", "checkpoint_folder"})
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,13 +1,12 @@
 """Batches by token count, with little padding, as a pure function of (seed, epoch, index)."""
 
-import copy
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
 from transformer.data.shapes import Batch, Shaped, buckets, fill, ladder
-from transformer.storage.probe import Probe
 from transformer.text.tokenizer import USUAL
 
 RUN = 4  # with fixed shapes, this many batches of one shape follow each other, for one call to take
@@ -32,60 +31,36 @@ class Frame:
     end: tuple[int, int] = USUAL.end, USUAL.end
 
 
+@dataclass(frozen=True, eq=False)
 class Batches:
     """Pairs of like length together, each side in its `frame`.
 
     With `fixed_shapes`, every batch has one of `most_shapes`, filled up with unlabelled rows.
     Without that number, both sides are padded to a rung of the ladder, as format 1 runs are.
-    `sampled_softmax` lets training pass over most of the ids that no target holds.
+    `skips_unused_ids` lets a sampled softmax pass over most of the ids that no target holds.
     """
 
-    def __init__(
-        self,
-        sources: Sentences,
-        targets: Sentences,
-        batch_tokens: int,
-        seed: int,
-        fixed_shapes: bool = False,
-        frame: Frame | None = None,
-        sampled_softmax: bool = True,
-        most_shapes: int | None = None,
-        probe: Probe | None = None,
-    ) -> None:
-        self.frame, self._sampled, self.probe = frame or Frame(), sampled_softmax, probe
-        self._sides, self._seed = (sources, targets), seed
-        self._batch_tokens, self._most_shapes = batch_tokens, most_shapes
-        self._starts = [np.cumsum(s.lengths, dtype=np.int64) - s.lengths for s in self._sides]
-        self._cut(fixed_shapes)
+    sources: Sentences = field(repr=False)
+    targets: Sentences = field(repr=False)
+    batch_tokens: int
+    seed: int
+    fixed_shapes: bool = False
+    frame: Frame = Frame()
+    skips_unused_ids: bool = True
+    most_shapes: int | None = None
 
-    def with_fixed_shapes(self, fixed_shapes: bool) -> "Batches":
-        """Return the same pairs, cut into batches with or without fixed shapes."""
-        if fixed_shapes == self.fixed_shapes:
+    def recut(self, fixed_shapes: bool, batch_tokens: int | None = None) -> "Batches":
+        """Return the same pairs, cut into batches for another device."""
+        batch_tokens = batch_tokens or self.batch_tokens
+        if (fixed_shapes, batch_tokens) == (self.fixed_shapes, self.batch_tokens):
             return self
-        other = copy.copy(self)
-        other._cut(fixed_shapes)
-        return other
+        return replace(self, fixed_shapes=fixed_shapes, batch_tokens=batch_tokens)
 
-    def _cut(self, fixed_shapes: bool) -> None:
-        self.fixed_shapes = fixed_shapes
-        sources, targets = self._sides
-        batch_tokens, most_shapes = self._batch_tokens, self._most_shapes
-        source = sources.lengths.astype(np.int64) + len(self.frame.before[0]) + 1
-        target = targets.lengths.astype(np.int64) + len(self.frame.before[1])  # its labels
-        if fixed_shapes and most_shapes:
-            self._keys = buckets(source, target, most_shapes)
-        elif fixed_shapes:
-            rungs = np.array([ladder(n) for n in range(max(source.max(), target.max()) + 1)])
-            self._keys = rungs[np.maximum(source, target)] * (1 << 16 | 1)
-        else:
-            # Sources get longer within one target length and shorter within the next, so a batch
-            # that spans two has like sources too.
-            self._keys = (target << 16) + np.where(target % 2, source, -source)
-        order = np.argsort(self._keys, kind="stable")
-        if fixed_shapes:
-            self._cuts = _equal_cuts(self._keys[order], target[order], batch_tokens)
-        else:
-            self._cuts = _token_cuts(source[order], target[order], batch_tokens)
+    @property
+    def longest(self) -> tuple[int, int]:
+        """The most ids that a model is fed on each side."""
+        source, target = self._lengths()
+        return int(source.max()), int(target.max())
 
     def __len__(self) -> int:
         return len(self._cuts)
@@ -94,17 +69,17 @@ class Batches:
         return self.epoch(0)
 
     def is_label(self, vocab_size: int) -> np.ndarray:
-        if not self._sampled:
+        if not self.skips_unused_ids:
             return np.ones(vocab_size, bool)
         found = np.isin(np.arange(vocab_size), [*self.frame.before[1][1:], self.frame.end[1]])
-        ids = self._sides[1].ids
+        ids = self.targets.ids
         for start in range(0, len(ids), 2**22):  # indexing widens the ids to 8 bytes each
             found[ids[start : start + 2**22]] = True
         return found
 
     def epoch(self, number: int, start: int = 0) -> Iterator[Batch]:
         """The batches of an epoch from the `start`th on, without building those before it."""
-        random = np.random.RandomState([self._seed, number])  # NumPy keeps this stream as it is
+        random = np.random.RandomState([self.seed, number])  # NumPy keeps this stream as it is
         shuffled = random.permutation(len(self._keys))
         order = shuffled[np.argsort(self._keys[shuffled], kind="stable")]
         run = RUN if self.fixed_shapes else 1
@@ -115,8 +90,39 @@ class Batches:
             lengths = divmod(int(self._keys[order[first]]), 1 << 16)
             yield Shaped(fill(batch, rows, lengths)) if self.fixed_shapes else batch
 
+    def _lengths(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the length of each source in its frame, and the number of each target's labels."""
+        source = self.sources.lengths.astype(np.int64) + len(self.frame.before[0]) + 1
+        return source, self.targets.lengths.astype(np.int64) + len(self.frame.before[1])
+
+    @cached_property
+    def _keys(self) -> np.ndarray:
+        """A number for each pair, by which those that belong together are sorted together."""
+        source, target = self._lengths()
+        if self.fixed_shapes and self.most_shapes:
+            return buckets(source, target, self.most_shapes)
+        if self.fixed_shapes:
+            rungs = np.array([ladder(n) for n in range(max(source.max(), target.max()) + 1)])
+            return rungs[np.maximum(source, target)] * (1 << 16 | 1)
+        # Sources get longer within one target length and shorter within the next, so a batch
+        # that spans two has like sources too.
+        return (target << 16) + np.where(target % 2, source, -source)
+
+    @cached_property
+    def _cuts(self) -> list[tuple[int, int, int]]:
+        source, target = self._lengths()
+        order = np.argsort(self._keys, kind="stable")
+        if self.fixed_shapes:
+            return _equal_cuts(self._keys[order], target[order], self.batch_tokens)
+        return _token_cuts(source[order], target[order], self.batch_tokens)
+
+    @cached_property
+    def _starts(self) -> list[np.ndarray]:
+        sides = self.sources, self.targets
+        return [np.cumsum(side.lengths, dtype=np.int64) - side.lengths for side in sides]
+
     def _rows(self, side: int, chosen: np.ndarray) -> np.ndarray:
-        sentences, prefix = self._sides[side], self.frame.before[side]
+        sentences, prefix = (self.sources, self.targets)[side], self.frame.before[side]
         skip = len(prefix)
         lengths = sentences.lengths[chosen].astype(np.int64)
         rows = np.zeros((len(chosen), skip + lengths.max() + 1), np.int32)

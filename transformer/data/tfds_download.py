@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from transformer.console import say
-from transformer.errors import InputError
+from transformer.errors import InputError, require_private
 
 # Seconds. The first applies to each of a host's addresses in turn, and GitHub has eight.
 # The second limits silence, not the transfer, so a slow download may take as long as it needs.
@@ -32,7 +32,7 @@ def prepare(name: str, builder: Any) -> None:
         return
     folder = Path(builder.data_dir_root).expanduser() / "downloads"
     say(f"Downloading and preparing {name} in {folder.parent}. This happens once.")
-    make_manager = builder._make_download_manager
+    make_manager = require_private(builder, "_make_download_manager")
 
     def make_our_manager(**options: Any) -> Any:
         manager = make_manager(**options)

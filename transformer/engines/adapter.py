@@ -6,45 +6,77 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from transformer.errors import InputError
 from transformer.layers.basic import widen
+from transformer.layers.dropout import drawing_seeds_from
 from transformer.layers.generate_mask import generate_mask
-from transformer.layers.keras_model import in_order
-from transformer.model import Transformer
+from transformer.layers.keras_model import WeightSample, in_order
+from transformer.model import SOURCE, TARGET, Transformer
 from transformer.storage.variables import named_weights
+
+_LEAST_PROBABILITY = 1e-30
+_TOO_LONG_ERRORS = tf.errors.InvalidArgumentError, ValueError
 
 
 class ModelAdapter:
-    """A Keras model, and what the code around it needs to know about it."""
+    """A Keras model, and all that the code around it needs to know about it."""
 
     def __init__(self, model: keras.Model) -> None:
         if not isinstance(model, keras.Model):
             raise InputError(f"model must be a Keras model, not a {type(model).__name__}.")
         self.model = model
         # A Transformer has an architecture. Unless a subclass has replaced its `call`, it also has
-        # faster ways to compute that. Only our own class is known to suit XLA and any length.
-        self.architecture = model.architecture if isinstance(model, Transformer) else None
-        self.has_fast_paths = isinstance(model, Transformer) and model.has_named_weights
-        self.is_stock = type(model) is Transformer
-        self.input_keys: list[str] | None = None  # only its data tells a subclassed model's keys
+        # faster ways to compute that. Only the stock one is known to suit XLA and any length.
+        is_transformer = isinstance(model, Transformer)
+        self.architecture = model.architecture if is_transformer else None
+        self.has_fast_paths = is_transformer and model.has_named_weights
+        self.is_stock = is_transformer and model.is_stock
+        self.input_keys: list[str] | None = None  # of a subclassed model that takes a dictionary
         self._arguments = _argument_names(model)
+
+        # `build` finds these out.
+        self.is_built = False
+        self.vocab_sizes: tuple[int | None, int | None] = None, None
+        self.gives_probabilities = False  # it ends in a softmax
+        self._lengths_that_work = [1, 1]
+        self._length_limits: list[int | None] = [None, None]
+        self._first_weights = model.first_weights if is_transformer else WeightSample(model)
+
+    def build(self, source_length: int = 1, target_length: int = 1) -> None:
+        """Call the model once, which creates its lazy weights and shows what it gives."""
+        if self.is_built:
+            return
+        if self.architecture:
+            self.vocab_sizes = self.architecture.vocab_sizes
+        had_weights = bool(self.model.weights)
+        if not self.is_stock:
+            with self.model.distribute_strategy.scope():
+                outputs = self._first_call(source_length, target_length)
+            self.vocab_sizes = self.vocab_sizes[SOURCE], outputs.shape[-1]
+            sums_to_one = np.allclose(outputs.sum(-1), 1, atol=0.02)
+            self.gives_probabilities = bool(outputs.min() >= 0 and sums_to_one)
+        if not had_weights:
+            self._first_weights = WeightSample(self.model)
+        self.is_built = True
 
     def outputs(
         self, source: tf.Tensor, target: tf.Tensor, training: bool, seed: tf.Tensor | None = None
     ) -> dict[str, tf.Tensor]:
         """Call the model. Its main output comes back under the key "logits"."""
         model, names = self.model, self._arguments
-        if self.has_fast_paths:
-            return {"logits": model(source, target, training=training, seed=seed)}
-        if len(names) == 6:
-            values = training, *generate_mask(source, target)
-            outputs = model(source, target, **dict(zip(names[2:], values, strict=True)))
-        elif len(names) == 2:
-            outputs = model(source, target, training=training)
-        else:
-            outputs = model(self._as_one_input(source, target), training=training)
+        with drawing_seeds_from(seed):
+            if self.has_fast_paths:
+                outputs = model(source, target, training=training, seed=seed)
+            elif len(names) == 6:
+                values = training, *generate_mask(source, target)
+                outputs = model(source, target, **dict(zip(names[2:], values, strict=True)))
+            elif len(names) == 2:
+                outputs = model(source, target, training=training)
+            else:
+                outputs = model(self._as_one_input(source, target), training=training)
 
         if isinstance(outputs, tuple | list):
             outputs = outputs[0]
@@ -57,12 +89,40 @@ class ModelAdapter:
 
     def logits(self, source: tf.Tensor, target: tf.Tensor, training: bool = False) -> tf.Tensor:
         """Return the logits `[batch, target, vocabulary]`, in at least float32."""
-        return widen(self.outputs(source, target, training)["logits"])
+        return self.as_logits(self.outputs(source, target, training)["logits"])
 
-    def note_keys(self, element: Any) -> None:
-        """Remember the keys of an element of the data, if it has its inputs in a dictionary."""
-        if isinstance(element, tuple | list) and isinstance(element[0], Mapping):
-            self.input_keys = in_order(element[0])
+    def as_logits(self, output: tf.Tensor) -> tf.Tensor:
+        output = widen(output)
+        return tf.math.log(output + _LEAST_PROBABILITY) if self.gives_probabilities else output
+
+    def longest(self, side: int, wanted: int) -> int:
+        """Return `wanted`, or the most ids that the model takes on that side if those are fewer.
+
+        Nothing declares the size of a table of positions, so it is found by trying.
+        """
+        works, limit = self._lengths_that_work[side], self._length_limits[side]
+        if self.is_stock or wanted <= works:
+            return wanted
+        if limit is None and self._takes(side, wanted):
+            self._lengths_that_work[side] = wanted
+            return wanted
+        fails = wanted if limit is None else limit + 1
+        while fails - works > 1:
+            middle = (works + fails) // 2
+            works, fails = (middle, fails) if self._takes(side, middle) else (works, middle)
+        self._lengths_that_work[side] = self._length_limits[side] = works
+        return works
+
+    def check_length(self, side: int, length: int) -> None:
+        if (limit := self.longest(side, length)) < length:
+            raise InputError(
+                f"A {('source', 'target')[side]} has a length of {length}, and the model takes at "
+                f"most {limit}. Give it more positions or Input((None,)), or leave long pairs out."
+            )
+
+    def has_first_weights(self) -> bool:
+        """Return whether no weights have been trained or loaded since the model was made."""
+        return self._first_weights.is_unchanged()
 
     def readable_names(self) -> dict[str, str]:
         """Map each weight's name in files, which may be a mere number, to one for people."""
@@ -75,35 +135,65 @@ class ModelAdapter:
 
     @contextlib.contextmanager
     def in_float32(self) -> Iterator[None]:
-        """Switch mixed precision off for a while."""
+        """Switch mixed precision off for a while, and a GPU's rounding of matrix products too."""
+        config = tf.config.experimental
+        was_rounding = config.tensor_float_32_execution_enabled()
         mixed = [
             (layer, layer.dtype_policy)
             for layer in self._layers_with_a_policy()
             if layer.compute_dtype != layer.variable_dtype
         ]
         try:
+            config.enable_tensor_float_32_execution(False)
             for layer, _ in mixed:
                 layer.dtype_policy = "float32"
             yield
         finally:
+            config.enable_tensor_float_32_execution(was_rounding)
             for layer, policy in mixed:
                 layer.dtype_policy = policy
 
     def _layers_with_a_policy(self) -> list[keras.layers.Layer]:
-        """Our layers compute in the dtype of their input, which the model sets."""
-        return [self.model] if self.has_fast_paths else self.model._flatten_layers()
+        """The stock layers compute in the dtype of their input, which the model sets."""
+        return [self.model] if self.is_stock else self.model._flatten_layers()
+
+    def _first_call(self, source_length: int, target_length: int) -> np.ndarray:
+        try:
+            outputs = self._call_on_ones(source_length, target_length)
+        except _TOO_LONG_ERRORS:  # if the length is the cause, `check_length` will say so
+            return self._call_on_ones(1, 1)
+        except (TypeError, AttributeError):
+            if len(self._arguments) > 1 or self.input_keys:
+                raise
+            self.input_keys = _keys_looked_up(self.model)
+            return self._call_on_ones(1, 1)
+        self._lengths_that_work = [source_length, target_length]
+        return outputs
+
+    def _takes(self, side: int, length: int) -> bool:
+        lengths = list(self._lengths_that_work)
+        lengths[side] = length
+        try:
+            self._call_on_ones(*lengths)
+        except _TOO_LONG_ERRORS:
+            return False
+        return True
+
+    def _call_on_ones(self, source_length: int, target_length: int) -> np.ndarray:
+        source, target = (tf.ones([1, n], tf.int32) for n in (source_length, target_length))
+        return widen(self.outputs(source, target, training=False)["logits"]).numpy()
 
     def _as_one_input(self, source: tf.Tensor, target: tf.Tensor) -> Any:
-        declared = getattr(self.model, "_inputs_struct", None)  # a functional model's inputs
-        if declared is None:
+        if not isinstance(self.model, keras.Function):  # subclassed, not functional
             if self.input_keys:
                 return dict(zip(self.input_keys, (source, target), strict=True))
             return [source, target]
-        keys: Any = in_order(declared) if isinstance(declared, Mapping) else [0, 1]
-        source = _to_length(source, declared[keys[0]].shape[1])
-        target = _to_length(target, declared[keys[1]].shape[1])
+        declared = self.model.input
+        keys: Any = in_order(declared) if isinstance(declared, Mapping) else [SOURCE, TARGET]
+        source = _to_length(source, declared[keys[SOURCE]].shape[1])
+        target = _to_length(target, declared[keys[TARGET]].shape[1])
         if isinstance(declared, Mapping):
-            return {keys[0]: source, keys[1]: target}
+            return {keys[SOURCE]: source, keys[TARGET]: target}
         return type(declared)([source, target])
 
 
@@ -113,15 +203,30 @@ def _argument_names(model: keras.Model) -> list[str]:
     named = [p for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
     if len(named) >= 6:
         return [p.name for p in named[:6]]
+    if isinstance(model, Transformer):
+        return ["inp", "tar_inp"]
     needed = [p.name for p in named if p.default is p.empty and p.name != "training"]
-    inputs = tf.nest.flatten(getattr(model, "_inputs_struct", [None, None]))
-    if len(needed) not in (1, 2) or len(inputs) != 2 or isinstance(model, keras.Sequential):
+    has_two_inputs = not isinstance(model, keras.Function) or len(model.inputs) == 2
+    if len(needed) not in (1, 2) or not has_two_inputs or isinstance(model, keras.Sequential):
         raise InputError(
             "The model must take a source and a target: as model([source, target_in]), in a "
             "dictionary, or with six arguments under any names: (inp, tar_inp, training, "
             "encoder_padding_mask, decoder_look_ahead_mask, decoder_padding_mask)."
         )
     return needed
+
+
+def _keys_looked_up(model: keras.Model) -> list[str] | None:
+    """Return the keys of a model that takes a dictionary, where no data has shown them."""
+
+    class Recorder(dict):
+        def __missing__(self, key: str) -> tf.Tensor:
+            return self.setdefault(key, tf.ones([1, 1], tf.int32))
+
+    inputs = Recorder()
+    with contextlib.suppress(Exception):  # the call that follows reports any other fault
+        model.call(inputs)
+    return in_order(inputs) if len(inputs) == 2 else None
 
 
 def _to_length(ids: tf.Tensor, length: int | None) -> tf.Tensor:

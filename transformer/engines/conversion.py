@@ -23,7 +23,7 @@ def write_ctranslate2(stored: StoredModel, folder: Path, quantize: str | None = 
     """Fill the existing `folder` with a model that `ctranslate2.Translator` opens."""
     from ctranslate2 import specs  # imports torch, where that is installed
 
-    shape, (source, target) = stored.record.architecture, stored.tokenizers.both()
+    shape, (source, target) = stored.architecture, stored.tokenizers.both()
     style = shape.style
     machine.check_memory(shape.weight_count, 2, "Converting", "Choose a smaller model.")
     spec = specs.TransformerSpec.from_config(
@@ -35,6 +35,13 @@ def write_ctranslate2(stored: StoredModel, folder: Path, quantize: str | None = 
         ffn_glu=style.gated,
         rms_norm=style.norm_kind == "rms",
     )
+    for layer in [*spec.encoder.layer, *spec.decoder.layer] if style.positions == "rotary" else []:
+        layer.self_attention = specs.attention_spec.MultiHeadAttentionSpec(
+            self_attention=True,
+            rms_norm=style.norm_kind == "rms",
+            rotary_dim=shape.head_size,
+            rotary_interleave=False,
+        )
     try:
         for name in ("encoder", "decoder"):
             _set_layers(getattr(spec, name), name, shape, stored.weights)
@@ -58,7 +65,7 @@ def write_ctranslate2(stored: StoredModel, folder: Path, quantize: str | None = 
 
 def _set_tables(spec: Any, stored: StoredModel, copies: bool) -> None:
     """Quantising overwrites what it is given, so then each part gets a copy of a shared table."""
-    shape, weights, tokenizer = stored.record.architecture, stored.weights, stored.tokenizers.target
+    shape, weights, tokenizer = stored.architecture, stored.weights, stored.tokenizers.target
     rows = dict(zip(shape.tables, [*shape.vocab_sizes, shape.vocab_sizes[1]], strict=True))
     tables = {name: _shaped(weights, f"{name}.table", rows[name], shape.d_model) for name in rows}
     parts = spec.encoder.embeddings[0], spec.decoder.embeddings, spec.decoder.projection
@@ -75,15 +82,18 @@ def _set_tables(spec: Any, stored: StoredModel, copies: bool) -> None:
 
 
 def _set_positions(stack: Any, name: str, stored: StoredModel) -> None:
-    shape = stored.record.architecture
+    shape = stored.architecture
     if shape.style.positions == "relative":
         for layer in stack.layer:
             attention = layer.self_attention
             attention.relative_attention_bias = stored.weights[f"{name}.positions.table"]
             attention.relative_attention_max_distance = np.int32(shape.style.max_distance)
+        return
+    positions = np.arange(stored.position_limit + _ROOM_FOR_TAGS)[:, None]
+    if shape.style.positions == "rotary":
+        stack.position_encodings.encodings = np.zeros((len(positions), shape.d_model), np.float32)
     else:  # CTranslate2's own table is laid out differently
         rates, phases = position_waves(shape.d_model, shape.style.positions)
-        positions = np.arange(stored.position_limit + _ROOM_FOR_TAGS)[:, None]
         stack.position_encodings.encodings = np.sin(positions * rates + phases).astype(np.float32)
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import importlib.util
 import os
 import shutil
 import tempfile
@@ -129,6 +130,7 @@ def _opened(folder: Path, device: str) -> Any:
         raise _Unreadable(error) from None
     if device == "cpu" or (device == "auto" and not ctranslate2.get_cuda_device_count()):
         return on_cpu
+    _load_cublas()
     try:
         on_gpu = ctranslate2.Translator(str(folder), "cuda", device_index=int(device[4:] or 0))
         on_gpu.translate_batch([["."]], max_decoding_length=1)  # only now does it load cuBLAS
@@ -141,6 +143,15 @@ def _opened(folder: Path, device: str) -> Any:
         warnings.warn(f"{cause} The CPU is used.", stacklevel=1)
         return on_cpu
     return on_gpu
+
+
+def _load_cublas() -> None:
+    """CTranslate2 asks for cuBLAS by name, and pip puts it where the loader does not look."""
+    nvidia = importlib.util.find_spec("nvidia")
+    for folder in (nvidia and nvidia.submodule_search_locations) or []:
+        for name in ("libcublasLt.so.12", "libcublas.so.12"):  # the second needs the first
+            with contextlib.suppress(OSError):  # using the GPU reports what is missing
+                ctypes.CDLL(str(Path(folder, "cublas", "lib", name)))
 
 
 def _forget_threads() -> None:

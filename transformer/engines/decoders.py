@@ -49,7 +49,7 @@ class PlainDecoder:
 
 
 class Prober:
-    """Runs probes through a model, in float32 on the CPU, as any machine can repeat them."""
+    """Runs probes through a model, in full float32, so that any machine can repeat them."""
 
     def __init__(self, adapter: ModelAdapter) -> None:
         self._adapter = adapter
@@ -58,7 +58,7 @@ class Prober:
 
     def logits(self, probe: Probe) -> np.ndarray:
         """Return what `call` computes, which is what defines the model."""
-        with self._adapter.in_float32(), tf.device("/CPU:0"):
+        with self._adapter.in_float32():
             return self._adapter.logits(*map(tf.constant, probe.inputs())).numpy()
 
     def cache_reproduces(self, probe: Probe) -> bool:
@@ -66,7 +66,7 @@ class Prober:
         if not self._adapter.has_fast_paths:
             return False
         try:
-            with self._adapter.in_float32(), tf.device("/CPU:0"):
+            with self._adapter.in_float32():
                 logits = self._step_by_step(*probe.inputs())
         except Exception:  # a layer that was edited for `call` alone can fail in any way
             return False

@@ -4,6 +4,7 @@ import numpy as np
 import tensorflow as tf
 
 from transformer.engines.adapter import ModelAdapter
+from transformer.engines.custom import needs_code
 from transformer.engines.decoders import Decoder, PlainDecoder, Prober
 from transformer.errors import InputError
 from transformer.layers.attention import HIDDEN, recording_attention
@@ -12,7 +13,7 @@ from transformer.search import loop
 from transformer.search.beam import Beams, beam_search
 from transformer.search.greedy import greedy_search
 from transformer.search.loop import Cache
-from transformer.storage.probe import Probe, code_has_changed
+from transformer.storage.probe import code_has_changed
 from transformer.storage.stored_model import StoredModel
 from transformer.storage.variables import assign_weights
 from transformer.text.tokenizer import PAD
@@ -22,10 +23,8 @@ class Graphs:
     """Sources have their tags and their end, and targets only their end. Both are filled with 0."""
 
     def __init__(self, stored: StoredModel) -> None:
-        self.model = Transformer(**vars(stored.record.architecture), dtype="float32")
-        assign_weights(self.model, stored.weights, stored.weights.path)
-        self._adapter = ModelAdapter(self.model)
-        self.is_cached = _cache_may_serve(self._adapter, stored.probe, stored.folder)
+        self._adapter, self.is_cached = _trained_model(stored)
+        self.model = self._adapter.model
         self._decoder: Decoder = self.model if self.is_cached else PlainDecoder(self._adapter)
         tokenizer, self._max_length = stored.tokenizers.target, stored.target_limit
         self._given, self._end = (
@@ -100,11 +99,26 @@ class Graphs:
         return tf.concat([self._prefix(target), target[:, :-1]], 1)
 
 
-def _cache_may_serve(adapter: ModelAdapter, probe: Probe | None, folder: object) -> bool:
-    """Return whether cached decoding reproduces the probe. Raise if not even `call` does."""
+def _trained_model(stored: StoredModel) -> tuple[ModelAdapter, bool]:
+    """Return the model with its weights, and whether its cached decoding reproduces the probe."""
+    custom, probe, (source, target) = stored.record.custom, stored.probe, stored.tokenizers.both()
+    refusal = InputError(code_has_changed(stored.folder))
+    if custom and stored.builder:
+        model = stored.builder((len(source), len(target)), custom.settings, seed=0)
+    else:
+        refusal = needs_code(stored.folder, custom.name) if custom else refusal
+        if stored.record.architecture is None:
+            raise refusal
+        model = Transformer(**vars(stored.architecture), dtype="float32")
+    adapter = ModelAdapter(model)
+    adapter.build(2, 2)
+    try:
+        assign_weights(model, stored.weights, stored.weights.path)
+    except InputError as error:
+        raise (refusal if probe else error) from None
     if probe is None:
-        return True
+        return adapter, True
     prober = Prober(adapter)
     if not probe.agrees_with_logits(prober.logits(probe)):
-        raise InputError(code_has_changed(folder))
-    return prober.cache_reproduces(probe)
+        raise refusal
+    return adapter, prober.cache_reproduces(probe)

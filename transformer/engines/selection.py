@@ -18,7 +18,9 @@ def open_engine(stored: StoredModel, name: str, device: str) -> Engine:
     if name == "ctranslate2":
         raise InputError(f"{not_for_ctranslate2(stored)} Leave --engine out.")
     reasons = [not_for_ctranslate2(stored)] if name == "auto" else []
-    if not engine.graphs.is_cached:
+    if stored.record.architecture is None:
+        reasons = ["TensorFlow runs this model, and calls all of it again for every token."]
+    elif not engine.graphs.is_cached:
         reasons.append(
             "The model's cached `step` does not compute what its `call` does, so TensorFlow runs "
             "`call` again for every token, which is slow."
@@ -32,6 +34,8 @@ def open_engine(stored: StoredModel, name: str, device: str) -> Engine:
 
 def faithful_ctranslate2(stored: StoredModel, device: str) -> CTranslate2Engine | None:
     """Return the CTranslate2 engine, or None if it does not reproduce the model's probe."""
+    if stored.record.architecture is None:
+        return None
     if stored.probe is None:
         return CTranslate2Engine(stored, device)
     try:

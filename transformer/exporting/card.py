@@ -49,8 +49,10 @@ def model_card(stored: StoredModel, options: ExportOptions) -> str:
         "Format": options.format + (f", {options.quantize}" if options.quantize else ""),
         "Directions": two_way and _plain("; ".join(map(str, record.directions))),
         "Pretrained model": record.origin and _plain(str(record.origin)),
-        "Model": f"{shape.num_layers}+{shape.num_decoder_layers} layers, width {shape.d_model}, "
+        "Model": shape
+        and f"{shape.num_layers}+{shape.num_decoder_layers} layers, width {shape.d_model}, "
         f"{shape.num_heads} heads, {shape.norm}-norm",
+        "Built by": record.custom and f"{_plain(record.custom.name)}, which is not included",
         "Tokenizer": f"SentencePiece, {len(stored.tokenizers.target):,} pieces, for text in NFC",
         "Training data": "a small model-written demonstration" if record.data.starter else data,
         "Weights": about and f"epoch {about.get('epoch')}, step {about.get('step')}",
@@ -78,6 +80,8 @@ def _use(stored: StoredModel, kind: str) -> str:
         tags = f"{source.pieces(record.tags.source)!r} + " if record.tags.source else ""
         if record.tags.target:
             forced = f", [{target.pieces(record.tags.target)!r}] * len(pieces)"
+    if record.custom:
+        choice += ", architecture=build"
     return _USES[kind].format(
         source_file=record.tokenizers.source.file,
         target_file=record.tokenizers.target.file,

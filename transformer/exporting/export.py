@@ -6,6 +6,7 @@ from pathlib import Path
 from transformer import devices
 from transformer.config.options import ExportOptions
 from transformer.engines.conversion import write_ctranslate2
+from transformer.engines.custom import with_code
 from transformer.engines.selection import faithful_ctranslate2, not_for_ctranslate2
 from transformer.errors import InputError
 from transformer.exporting.card import model_card
@@ -17,6 +18,7 @@ from transformer.storage.weights import write_weights
 
 
 def export(stored: StoredModel, options: ExportOptions) -> Path:
+    stored = with_code(stored, options.architecture)
     if options.format != "folder" or options.source_lang or options.target_lang:
         stored = stored.toward(options.source_lang, options.target_lang)
     if not options.output:

@@ -25,7 +25,7 @@ def write_saved_model(stored: StoredModel, folder: Path) -> None:
         return {"ids": ids, "log_prob": log_probs, "score": scores}
 
     module = tf.Module()
-    module.weights = [weight.value for weight in graphs.model.weights]
+    module.weights = [weight.value for weight in graphs.model.variables]
     module.translate = tf.function(
         translate, [source, tf.TensorSpec([], tf.int32, "beam")], autograph=False
     )

@@ -1,5 +1,6 @@
-"""Projection, normalisation and dropout: what the larger layers are made of."""
+"""Projection and normalisation: what the larger layers are made of."""
 
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -9,7 +10,6 @@ import tensorflow as tf
 from transformer.config.architecture import Style
 
 OURS = Style()
-MASK_ROWS = 257  # a prime, so that sentences which share a mask have it at different positions
 
 
 class Layer(keras.layers.Layer):
@@ -20,7 +20,7 @@ class Layer(keras.layers.Layer):
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**{**kwargs, "autocast": False})
-        self.built = True
+        self.built = self.supports_masking = True
 
     def part(self, name: str) -> dict[str, Any]:
         """Keywords for a sublayer. Its dotted name becomes that of its weights in files."""
@@ -30,6 +30,28 @@ class Layer(keras.layers.Layer):
         return self.add_weight(name=name, shape=shape, initializer=initializer, autocast=False)
 
 
+class Part(Layer):
+    """A layer that people also use in their own models. It keeps the shape of its first input."""
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> "Part":
+        """Remember the constructor's arguments. Keras does not, because one of them is a Style."""
+        layer = super().__new__(cls, *args, **kwargs)
+        names = list(inspect.signature(cls.__init__).parameters)[1:]
+        vars(layer)["_arguments"] = dict(zip(names, args, strict=False)) | kwargs
+        return layer
+
+    def get_config(self) -> dict[str, Any]:
+        config = {**self._arguments, "name": self.name}
+        return {**config, "style": vars(config["style"])} if "style" in config else config
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "Part":
+        return cls(**{**config, "style": Style(**config["style"])} if "style" in config else config)
+
+    def compute_output_spec(self, x: Any, *_: Any, **__: Any) -> keras.KerasTensor:
+        return keras.KerasTensor(x.shape, x.dtype)
+
+
 class Linear(Layer):
     def __init__(self, inputs: int, outputs: int, use_bias: bool = True, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -37,8 +59,10 @@ class Linear(Layer):
         self.bias = self.weight("bias", (outputs,), "zeros") if use_bias else None
 
     def call(self, x: tf.Tensor) -> tf.Tensor:
-        y = tf.matmul(x, read(self.kernel, x.dtype))
-        return y if self.bias is None else tf.nn.bias_add(y, read(self.bias, x.dtype))
+        y = tf.matmul(flat(x), read(self.kernel, x.dtype))
+        if self.bias is not None:
+            y = tf.nn.bias_add(y, read(self.bias, x.dtype))
+        return shaped_like(y, x)
 
 
 class LayerNorm(Layer):
@@ -50,13 +74,13 @@ class LayerNorm(Layer):
         self.offset = None if rms else self.weight("offset", (d_model,), "zeros")
 
     def call(self, x: tf.Tensor) -> tf.Tensor:
-        wide = widen(x)
+        wide = widen(flat(x))
         scale = read(self.scale, wide.dtype)
         if self.offset is None:
             y = rms_norm(wide, scale, self.epsilon)
         else:
             y = layer_norm(wide, scale, read(self.offset, wide.dtype), self.epsilon)
-        return tf.cast(y, x.dtype)
+        return shaped_like(tf.cast(y, x.dtype), x)
 
 
 def layer_norm(x: tf.Tensor, scale: tf.Tensor, offset: tf.Tensor, epsilon: float) -> tf.Tensor:
@@ -84,36 +108,21 @@ def rms_norm(x: tf.Tensor, scale: tf.Tensor, epsilon: float) -> tf.Tensor:
     return x * tf.math.rsqrt(tf.reduce_mean(x * x, -1, keepdims=True) + epsilon) * scale
 
 
-def dropout(x: tf.Tensor, rate: float, seed: tf.Tensor | None, site: int) -> tf.Tensor:
-    """Zero a share of `x`, as a pure function of `seed` and `site`. Without a seed, do nothing.
-
-    Random bits are dear on a CPU. So outside XLA an element gets 8 of them, which rounds the rate
-    to 256ths, and the mask repeats every `MASK_ROWS` tokens. No shorter sentence can tell, so the
-    expected gradient is that of plain dropout.
-    """
-    threshold = min(round(rate * 256), 255)
-    if seed is None or threshold == 0:
-        return x
-    width, own = x.shape[-1], seed_at(seed, site)
-    if tf.__internal__.get_enclosing_xla_context():  # XLA fuses the usual way into its neighbours
-        return tf.nn.experimental.stateless_dropout(x, threshold / 256, own)
-    words = tf.random.stateless_uniform([MASK_ROWS, -(-width // 4)], own, None, None, tf.int32)
-    octets = tf.reshape(tf.bitcast(words, tf.uint8), [MASK_ROWS, -1])
-    keep = (octets if width % 4 == 0 else octets[:, :width]) >= threshold
-    mask = tf.cast(keep, x.dtype) * (256 / (256 - threshold))
-    return x * tf.gather(mask, tf.range(tf.shape(x)[0]) % MASK_ROWS)
+def flat(x: tf.Tensor) -> tf.Tensor:
+    """Turn `[batch, length, width]` into `[tokens, width]`."""
+    return x if len(x.shape) == 2 else tf.reshape(x, [-1, x.shape[-1]])
 
 
-def spared(ids: tf.Tensor, rate: float, seed: tf.Tensor | None, site: int) -> tf.Tensor | None:
-    """Which of `ids` word dropout leaves in place; None for all of them."""
-    if seed is None or not rate:
-        return None
-    return tf.random.stateless_uniform(tf.shape(ids), seed_at(seed, site)) >= rate
+def shaped_like(y: tf.Tensor, x: tf.Tensor) -> tf.Tensor:
+    """Undo `flat(x)` for a result `y`, which may have another width."""
+    if len(x.shape) == 2:
+        return y
+    return tf.reshape(y, [*tf.unstack(tf.shape(x)[:-1]), y.shape[-1]])
 
 
-def seed_at(seed: tf.Tensor | None, site: int) -> tf.Tensor | None:
-    """The seed that lies `site` places after `seed`."""
-    return None if seed is None else seed + tf.constant([0, site], seed.dtype)
+def in_batches(x: tf.Tensor, batch: tf.Tensor) -> tf.Tensor:
+    """Turn `[tokens, width]` into `[batch, length, width]`."""
+    return tf.reshape(x, [batch, -1, x.shape[-1]])
 
 
 def read(weight: keras.Variable, dtype: tf.DType) -> tf.Tensor:

@@ -12,9 +12,18 @@ from transformer.layers.basic import OURS, Layer, read, widen
 
 @keras.saving.register_keras_serializable("transformer")
 class Embedding(Layer):
-    def __init__(self, vocab_size: int, d_model: int, style: Style = OURS, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        vocab_size: int,
+        d_model: int,
+        style: Style = OURS,
+        adds_positions: bool = True,
+        **kwargs: Any,
+    ) -> None:
         super().__init__(**kwargs)
+        self.supports_masking = False
         self.d_model, self.positions = d_model, style.positions
+        self.adds_positions = adds_positions and style.adds_positions
         self.scale = style.embedding_scale or d_model**0.5
         initializer = keras.initializers.RandomNormal(stddev=d_model**-0.5)
         self.table = self.weight("table", (vocab_size, d_model), initializer)
@@ -30,7 +39,7 @@ class Embedding(Layer):
         x = tf.gather(read(self.table, self.variable_dtype), ids) * self.scale
         if kept is not None:
             x *= tf.cast(kept, x.dtype)[:, :, None]
-        if self.positions != "relative":
+        if self.adds_positions:
             positions = tf.cast(start + tf.range(tf.shape(ids)[1]), x.dtype)
             waves = position_waves(self.d_model, self.positions)
             rates, phases = (np.asarray(a, self.variable_dtype) for a in waves)

@@ -1,57 +1,35 @@
 """One layer of the encoder."""
 
-from collections.abc import Callable
-from typing import Any
-
 import keras
 import tensorflow as tf
 
-from transformer.config.architecture import Style
-from transformer.layers.attention import MultiHeadAttention
-from transformer.layers.basic import OURS, Layer, LayerNorm, dropout
-from transformer.layers.feed_forward import FeedForward
-
-
-class Block(Layer):
-    """Self-attention, a feed-forward network, and the residual connection around each."""
-
-    def __init__(
-        self,
-        d_model: int,
-        num_heads: int,
-        d_ff: int,
-        dropout: float = 0.1,
-        norm: str = "pre",
-        style: Style = OURS,
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(**kwargs)
-        self.dropout, self.pre_norm = dropout, norm == "pre"
-        self.self_attention = MultiHeadAttention(
-            d_model, num_heads, style, **self.part("self_attention")
-        )
-        self.self_attention_norm = LayerNorm(d_model, style, **self.part("self_attention_norm"))
-        self.feed_forward = FeedForward(d_model, d_ff, style, **self.part("feed_forward"))
-        self.feed_forward_norm = LayerNorm(d_model, style, **self.part("feed_forward_norm"))
-
-    def residual(
-        self,
-        x: tf.Tensor,
-        sublayer: Callable[[tf.Tensor], tf.Tensor],
-        norm: LayerNorm,
-        seed: tf.Tensor | None = None,
-        site: int = 0,
-    ) -> tf.Tensor:
-        if self.pre_norm:
-            return x + dropout(sublayer(norm(x)), self.dropout, seed, site)
-        return norm(x + dropout(sublayer(x), self.dropout, seed, site))
+from transformer.layers.attention import hidden_by
+from transformer.layers.basic import flat, shaped_like
+from transformer.layers.block import Block, run_part
+from transformer.layers.dropout import seed_for
 
 
 @keras.saving.register_keras_serializable("transformer")
 class EncoderLayer(Block):
-    def call(self, x: tf.Tensor, hidden: tf.Tensor, seed: tf.Tensor | None = None) -> tf.Tensor:
-        def attend(y: tf.Tensor) -> tf.Tensor:
-            return self.self_attention(y, y, hidden)
+    def call(
+        self,
+        x: tf.Tensor,
+        hidden: tf.Tensor | None = None,
+        training: bool | None = None,
+        seed: tf.Tensor | None = None,
+        mask: tf.Tensor | None = None,
+    ) -> tf.Tensor:
+        """`hidden [batch, 1, 1, length]` is 1 at padding. Without it, Keras's `mask` serves."""
+        if hidden is None:
+            hidden = hidden_by(mask, x)
+        seed, batch = seed_for(training, seed), tf.shape(hidden if len(x.shape) == 2 else x)[0]
 
-        x = self.residual(x, attend, self.self_attention_norm, seed, 0)
-        return self.residual(x, self.feed_forward, self.feed_forward_norm, seed, 1)
+        def attend(y: tf.Tensor) -> tf.Tensor:
+            return run_part(self.self_attention, batch, y, y, hidden)
+
+        def transform(y: tf.Tensor) -> tf.Tensor:
+            return run_part(self.feed_forward, batch, y)
+
+        y = self.residual(flat(x), attend, self.self_attention_norm, seed, 0)
+        y = self.residual(y, transform, self.feed_forward_norm, seed, 1)
+        return shaped_like(y, x)

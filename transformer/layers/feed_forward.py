@@ -7,7 +7,7 @@ import keras
 import tensorflow as tf
 
 from transformer.config.architecture import Style
-from transformer.layers.basic import OURS, Layer, Linear
+from transformer.layers.basic import OURS, Linear, Part
 
 _ACTIVATIONS = {
     "relu": tf.nn.relu,
@@ -18,7 +18,7 @@ _ACTIVATIONS = {
 
 
 @keras.saving.register_keras_serializable("transformer")
-class FeedForward(Layer):
+class FeedForward(Part):
     def __init__(self, d_model: int, d_ff: int, style: Style = OURS, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.activation = _ACTIVATIONS[style.activation]

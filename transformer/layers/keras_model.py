@@ -5,23 +5,36 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
-from transformer.errors import InputError
+from transformer.errors import InputError, require_private
 
 _AFTER_IDS = "training", "encoder_padding_mask", "decoder_look_ahead_mask", "decoder_padding_mask"
+_SOURCE_WORD = re.compile(r"src|enc|(source|encoder)\w*")
+_TARGET_WORD = re.compile(r"tar|targ|tgt|trg|dec|(target|decoder)\w*")
 
 
 class KerasModel(keras.Model):
     """`fit` takes `((source, target_in), target_out)`, and padding counts for nothing."""
 
     def __call__(self, inp: Any, tar_inp: Any = None, *args: Any, **kwargs: Any) -> tf.Tensor:
-        if tar_inp is None:
-            inp, tar_inp = sides(inp)
         # Keras allows only tensors by position, and `training` is none.
-        by_name = dict(zip(_AFTER_IDS[: len(args)], args, strict=True))
-        inp, tar_inp = (tf.constant(x) if isinstance(x, list) else x for x in (inp, tar_inp))
-        return super().__call__(inp, tar_inp, **by_name, **kwargs)
+        kwargs |= dict(zip(_AFTER_IDS[: len(args)], args, strict=True))
+        if tar_inp is not None:
+            return super().__call__(_dense(inp), _dense(tar_inp), **kwargs)
+        source, target = map(_dense, sides(inp))
+        if isinstance(source, keras.KerasTensor):  # a functional model is being put together
+            return super().__call__(source, target, **kwargs)
+        # `fit` hands its batches over as they are, and `pad_sequences` pads them in front.
+        source_shift, target_shift = _leading_padding(source), _leading_padding(target)
+        source, target = _rolled(source, source_shift), _rolled(target, target_shift)
+        return _rolled(super().__call__(source, target, **kwargs), -target_shift)
+
+    def export(self, filepath: Any, *args: Any, input_signature: Any = None, **kwargs: Any) -> Any:
+        """Export a function of `[source, target_in]`, each of any size."""
+        ids = [keras.InputSpec("int32", (None, None), name=name) for name in ("source", "target")]
+        return super().export(filepath, *args, input_signature=input_signature or [ids], **kwargs)
 
     def compile(self, optimizer: Any = "adam", loss: Any = None, *args: Any, **kwargs: Any) -> None:
         """By name, the cross-entropy would take our logits for probabilities."""
@@ -29,14 +42,17 @@ class KerasModel(keras.Model):
             loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
         elif isinstance(loss, keras.losses.Loss) and loss.get_config().get("from_logits") is False:
             raise InputError("This model gives logits: give the loss from_logits=True.")
+        require_private(keras.layers.Masking()(tf.ones([1, 1, 1])), "_keras_mask")  # see `_masked`
         super().compile(optimizer, loss, *args, **kwargs)
 
     def compute_loss(
         self, x: Any = None, y: Any = None, y_pred: Any = None, *args: Any, **kwargs: Any
     ) -> tf.Tensor:
+        y = None if y is None else _dense(y)
         return super().compute_loss(x, y, _masked(y_pred, y), *args, **kwargs)
 
     def compute_metrics(self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None) -> Any:
+        y = None if y is None else _dense(y)
         return super().compute_metrics(x, y, _masked(y_pred, y), sample_weight)
 
     def summary(self, *_: Any, print_fn: Callable[[str], Any] | None = None, **__: Any) -> None:
@@ -68,13 +84,49 @@ def sides(inputs: Any) -> tuple[Any, Any]:
 
 
 def in_order(inputs: Mapping[str, Any]) -> list[str]:
-    """The source's key and the target's: by their names, or else as they come."""
+    """Return the source's key and the target's: by the words in them, or else as they come."""
 
     def lateness(key: str) -> int:
-        is_target = re.search(r"(?i)tar|tgt|trg|dec", key) is not None
-        return is_target - (re.search(r"(?i)source|src|enc", key) is not None)
+        words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", key)]
+        return any(map(_TARGET_WORD.fullmatch, words)) - any(map(_SOURCE_WORD.fullmatch, words))
 
     return sorted(inputs, key=lateness)
+
+
+class WeightSample:
+    """A few of a model's weights, enough to tell later whether any were trained or loaded."""
+
+    def __init__(self, model: keras.Model) -> None:
+        matrices = [weight for weight in model.weights if len(weight.shape) > 1]
+        self._weights = matrices[:1] + matrices[-1:]
+        self._values = self._read()
+
+    def is_unchanged(self) -> bool:
+        return self._read() == self._values
+
+    def _read(self) -> list[bytes]:
+        return [np.asarray(weight.value[-64:]).tobytes() for weight in self._weights]
+
+
+def _dense(ids: Any) -> Any:
+    """Return ids as a padded tensor that has at least one column."""
+    if isinstance(ids, tf.RaggedTensor):
+        ids = ids.to_tensor()
+        return tf.pad(ids, [(0, 0), (0, tf.maximum(1 - tf.shape(ids)[1], 0))])
+    ids = tf.constant(ids) if isinstance(ids, list) else ids
+    if len(ids.shape) == 2 and ids.shape[1] == 0:
+        return tf.zeros([tf.shape(ids)[0], 1], tf.int32)
+    return ids
+
+
+def _leading_padding(ids: tf.Tensor) -> tf.Tensor:
+    return tf.argmax(tf.cast(tf.not_equal(ids, 0), tf.int32), 1, output_type=tf.int32)
+
+
+def _rolled(x: tf.Tensor, shifts: tf.Tensor) -> tf.Tensor:
+    """Move each row left by its shift. What falls off in front comes in behind."""
+    length = tf.shape(x)[1]
+    return tf.gather(x, (tf.range(length) + shifts[:, None]) % length, batch_dims=1)
 
 
 def _masked(logits: Any, labels: Any) -> Any:

@@ -8,10 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from transformer import console
+from transformer.config.architecture import Style
 from transformer.config.options import DEFAULT_FOLDER
 from transformer.console import Say
+from transformer.engines.custom import Builder, builders
 from transformer.formats import Pair
 from transformer.pipeline.new_run import Plan
+from transformer.pipeline.recipes import PAPER_WARMUP
 from transformer.storage.run_folder import RunFolder
 
 SAMPLES = 3
@@ -21,30 +24,62 @@ LITTLE_DATA = 100_000  # pairs
 
 def introduce(plan: Plan, say: Say) -> None:
     options, record = plan.options, plan.record
-    if record.origin and plan.resumed:
+    if record.origin and plan.is_resumed:
         say(f"This run started from {record.origin}.")
     source, target = plan.corpus.pairs("train", 1)[0]
     direction = f"{record.source_lang or 'source'} to {record.target_lang or 'target'}"
     direction += ", and back" if options.both_directions else ""
     say(f"Direction: {direction}. First pair: {source!r} -> {target!r}")
-    words = f", word dropout {options.word_dropout:g}" if options.word_dropout else ""
-    size = "the starting model's size" if options.init_from else f"size {options.size}"
-    frozen = f", {', '.join(options.freeze)} frozen" if options.freeze else ""
+    settings, custom = plan.settings, record.custom
     kind = "" if options.tokenizer in (None, "bpe") else f" ({options.tokenizer})"
-    say(
-        f"Settings: {size} ({options.num_layers}+{options.num_decoder_layers} layers, "
-        f"width {options.d_model}, feed-forward {options.d_ff}, {options.num_heads} heads), "
-        f"vocabulary {len(plan.corpus.tokenizers.target):,}{kind}, batches of "
-        f"{options.batch_tokens:,} tokens, dropout {options.dropout:g}{words}, "
-        f"{options.optimizer} at {options.learning_rate:g}{frozen}."
-    )
+    parts = [f"the model of {custom.name}"] if custom else []
+    if not custom or custom.settings:
+        parts.append(_described_model(plan))
+    parts += [
+        f"vocabulary {len(plan.corpus.tokenizers.target):,}{kind}",
+        f"batches of {settings.batch_tokens:,} tokens",
+    ]
+    if not custom or custom.settings:
+        parts.append(f"dropout {settings.dropout:g}")
+        parts += [f"word dropout {settings.word_dropout:g}"] if settings.word_dropout else []
+    parts.append(f"{settings.optimizer} at {settings.learning_rate:.3g}")
+    parts += [f"{', '.join(options.freeze)} frozen"] if options.freeze else []
+    say(f"Settings: {', '.join(parts)}.")
+    if options.recipe == "paper":
+        warmup = f"{options.warmup_steps:,} steps of warm-up"
+        if options.warmup_steps != PAPER_WARMUP and "warmup_steps" not in plan.run.given:
+            warmup += f": a fifth of this budget, where the paper has {PAPER_WARMUP:,}"
+        say(f"This is the paper's recipe, with {warmup}.")
     if options.protect:
         say("Protection is on: placeholders and tags are masked as X1, X2 (--no-protect).")
     elif not record.protect and record.task == "translation":
-        why = "" if "protect" in (record.run.given if record.run else ()) or plan.resumed else _WHY
+        was_asked = "protect" in plan.run.given or options.recipe == "paper"
+        why = "" if was_asked or plan.is_resumed else _WHY
         say(f"Protection is off{why} (--protect).")
     if not options.budgeted:
         say("No budget was given, so training goes on until validation stops improving.")
+
+
+def _described_model(plan: Plan) -> str:
+    settings, stock = plan.settings, Style()
+    details = [
+        f"{settings.num_layers}+{settings.num_decoder_layers} layers",
+        f"width {settings.d_model}",
+        f"feed-forward {settings.d_ff}",
+        f"{settings.num_heads} heads",
+    ]
+    if plan.options.init_from:
+        return f"the starting model's size ({', '.join(details)})"
+    words = {
+        "activation": "{}",
+        "gated": "gated",
+        "norm_kind": "{} norm",
+        "positions": "{} positions",
+    }
+    for name, layout in words.items():
+        if getattr(settings, name) != getattr(stock, name):
+            details.append(layout.format(getattr(settings, name)))
+    return f"size {settings.size} ({', '.join(details)})"
 
 
 def describe_in_full(plan: Plan, say: Say) -> None:
@@ -76,16 +111,19 @@ def conclude(
             "For translation, so few pairs go much further from a pretrained model: "
             "try --init-from auto, with another --checkpoint-folder."
         )
-    say(f"Next: {_next_command(folder, pairs[0][0])}")
+    say(f"Next: {_next_command(folder, builders(plan.options.architecture), pairs[0][0])}")
 
 
-def _next_command(folder: RunFolder, sentence: str) -> str:
+def _next_command(folder: RunFolder, code: Sequence[Builder], sentence: str) -> str:
     """How to translate, in the way that this training was started."""
     program = Path(sys.argv[0])
     if "transformer.cli" not in sys.modules:
-        return f"Translator.load({folder.name!r}).translate({sentence!r})"
+        names = (repr(one.spelling) if ":" in one.name else one.name for one in code)
+        more = "".join(f", architecture={name}" for name in names)
+        return f"Translator.load({folder.name!r}{more}).translate({sentence!r})"
     command = ["transformer", "translate"]
     if program.suffix == ".py":
         command = ["python", str(program.with_name("translate.py"))]
     command += [] if folder.name == DEFAULT_FOLDER else [f"--checkpoint-folder={folder.name}"]
+    command += [word for one in code for word in ("--architecture", one.spelling)]
     return shlex.join([*command, *(["--"] if sentence.startswith("-") else []), sentence])

@@ -10,15 +10,13 @@ from transformer.text.tokenizer import Tokenizer
 
 def tag_pieces(languages: Languages) -> list[str]:
     """For the way there, and the way back."""
-    _check_names(languages)
-    return [f"<to:{language}>" for language in reversed(languages)]
+    return [f"<to:{language}>" for language in reversed(_two_names(languages))]
 
 
 def with_both(record: Record, tokenizer: Tokenizer) -> Record:
     """A new model's record, with its two directions."""
-    source, target = record.source_lang, record.target_lang
+    source, target = _two_names((record.source_lang, record.target_lang))
     there, back = (Tags((tag,)) for tag in tokenizer.ids(tag_pieces((source, target))))
-    assert source and target
     directions = (
         Directions({source: Tags()}, {target: there}),
         Directions({target: Tags()}, {source: back}),
@@ -32,7 +30,7 @@ def tags_back(record: Record) -> Tags | None:
 
 def check_way_back(record: Record) -> None:
     """Of a starting model, which must know that way by a tag before the source alone."""
-    _check_names((record.source_lang, record.target_lang))
+    _two_names((record.source_lang, record.target_lang))
     back, shared = tags_back(record), record.tokenizers.source == record.tokenizers.target
     if back is None or back.target or not shared:
         raise InputError(
@@ -41,10 +39,11 @@ def check_way_back(record: Record) -> None:
         )
 
 
-def _check_names(languages: Languages) -> None:
+def _two_names(languages: Languages) -> tuple[str, str]:
     source, target = languages
     if not source or not target or same_variant(source, target):
         raise InputError(
             "--both-directions needs a name for each side, by which to choose the way later. "
             "Give --source-lang and --target-lang, and let them differ."
         )
+    return source, target

@@ -7,12 +7,13 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
-from transformer import __version__, devices, machine
+from transformer import devices, machine
 from transformer.data.sources import STARTER
 from transformer.formats import read_pairs
 from transformer.pipeline.training import train
 from transformer.storage.run_folder import RunFolder
 from transformer.translation.translator import Translator
+from transformer.version import __version__
 
 PAIRS, HELD_OUT = 1600, 100
 TOLERANCE = 0.03  # of the loss, which leaves room for half precision
@@ -52,8 +53,12 @@ def _run(folder: str, device: str) -> Iterator[Finding]:
     options: dict[str, Any] = {"valid_data": held_out, "device": device, "quiet": True}
     options |= {"checkpoint_folder": folder, "num_layers": 2, "protect": False, "monitor": "loss"}
     (first,) = train(data, epochs=1, **options)
-    saved = bool(RunFolder(folder).save_files())
-    yield "training", f"{first['step']} steps and a save, loss {first['valid_loss']:.3f}", saved
+    saved = bool(RunFolder(folder).checkpoint_files())
+    yield (
+        "training",
+        f"{first['step']} steps and a checkpoint, loss {first['valid_loss']:.3f}",
+        saved,
+    )
     resumed, *_, last = train(data, epochs=3, **options)
     fell = resumed == first and last["valid_loss"] < first["valid_loss"]
     yield "resuming", f"on to step {last['step']}, loss {last['valid_loss']:.3f}", fell

@@ -3,8 +3,7 @@
 from typing import Any
 
 from transformer.console import Say
-from transformer.pipeline import defaults
-from transformer.pipeline.new_run import Plan
+from transformer.pipeline.recipes import Settings, Workload
 from transformer.training.callbacks import Callback
 
 SECONDS = 30.0  # of steps to go by
@@ -12,8 +11,8 @@ FAR_OFF = 2.5  # times
 
 
 class PaceCheck(Callback):
-    def __init__(self, plan: Plan, say: Say) -> None:
-        self._plan, self._say = plan, say
+    def __init__(self, settings: Settings, work: Workload, minutes: float, say: Say) -> None:
+        self._settings, self._work, self._minutes, self._say = settings, work, minutes, say
         self._first: tuple[int, float] | None = None
         self._done = False
 
@@ -21,15 +20,14 @@ class PaceCheck(Callback):
         if self._done or trainer.step < 3:  # the first ones trace the graph
             return
         self._first = self._first or (trainer.step, trainer.seconds)
-        if (seconds := trainer.seconds - self._first[1]) < SECONDS:
+        steps, seconds = trainer.step - self._first[0], trainer.seconds - self._first[1]
+        if seconds < SECONDS:
             return
-        self._done, options = True, self._plan.options
-        tokens = self._plan.corpus.epoch_tokens(options)
-        assert options.batch_tokens and options.max_minutes
-        speed = (trainer.step - self._first[0]) * min(options.batch_tokens, tokens) / seconds
-        guess = defaults.guessed_speed(options, defaults.hardware(options))
+        self._done, tokens = True, self._work.tokens
+        speed = steps * min(self._settings.batch_tokens, tokens) / seconds
+        guess = self._settings.tokens_per_second(self._work.hardware)
         if not 1 / FAR_OFF < speed / guess < FAR_OFF:
-            epochs, expected = (options.max_minutes * 60 * s / tokens for s in (speed, guess))
+            epochs, expected = (self._minutes * 60 * s / tokens for s in (speed, guess))
             self._say(
                 f"At this speed the budget holds about {epochs:.3g} epochs, and the dropout and "
                 f"rate were chosen for {expected:.3g}. For settings that fit, start anew with "

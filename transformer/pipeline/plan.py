@@ -15,23 +15,28 @@ from transformer.config.options import DataOptions, TrainOptions
 from transformer.console import Say
 from transformer.data import overlap
 from transformer.data.corpus import Corpus, Text
+from transformer.data.prepared import TextSetup
 from transformer.data.sources import SPLIT_NAMES, Sources, file_options
 from transformer.errors import InputError
-from transformer.pipeline import defaults, settings, tokenizers
-from transformer.pipeline.new_run import STARTER_NOTICE, Plan, plan_new_run
+from transformer.pipeline import recipes, remembering, tokenizers
+from transformer.pipeline.new_run import STARTER_NOTICE, Plan, plan_new_run, workload
 from transformer.pipeline.start import fingerprint, open_start
 from transformer.storage.record import BareRecord, Record, Run
 from transformer.storage.run_folder import RunFolder
 
 
-def make_plan(given: Mapping[str, Any], folder: RunFolder, say: Say) -> Plan:
-    given = {
-        name: _listed(value) if name in settings.FILES else value for name, value in given.items()
-    }
+def checked_options(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the options that the user gave, each checked and in its declared type."""
+    given = {name: value for name, value in keywords.items() if value is not None}
+    given |= {name: _listed(given[name]) for name in given.keys() & remembering.FILES}
     options = TrainOptions.of(given)
-    given = {name: getattr(options, name) for name, value in given.items() if value is not None}
     if options.task == "auto":  # which leaves the choice open, on a resume too
         given.pop("task", None)
+    return {name: getattr(options, name) for name in given}
+
+
+def make_plan(given: dict[str, Any], folder: RunFolder, say: Say) -> Plan:
+    options = TrainOptions.of(given)
     devices.check_device(options.device)
     folder.check_path(options.init_from)
     if not options.dry_run:
@@ -41,17 +46,18 @@ def make_plan(given: Mapping[str, Any], folder: RunFolder, say: Say) -> Plan:
     found = _own_record(folder, options.overwrite)
     if found is None or found.run is None:
         return plan_new_run(given, found, say)
-    if found.data.starter and settings.names_data(given):
+    if found.data.starter and remembering.names_data(given):
         say(f"The starter run in {folder} gives way to your data.")
+        given = {**given, "overwrite": True}
     elif folder.has_progress() and not options.overwrite:
         return _resumed(given, folder, found, found.run, say)
-    elif not settings.names_data(given):
+    elif not remembering.names_data(given):
         # A new start on the run's own data. One that never saved also keeps what was asked of it.
         before = found.run.settings
         stored = TrainOptions.of(before).with_role("data") | {"init_from": None}
         if not options.overwrite:
             stored |= {name: before.get(name) for name in found.run.given}
-        given = settings.combined(stored, given)
+        given = remembering.combined(stored, given)
         _check_data_is_known(found, given)
     return plan_new_run(given, found, say)
 
@@ -60,10 +66,10 @@ def _own_record(folder: RunFolder, overwrite: bool) -> Record | None:
     """The folder's record, if it has one and `train` may go on with it or replace it."""
     found = folder.read_record()
     if isinstance(found, BareRecord) or (
-        not found and (folder.has_progress() or folder.save_files())
+        not found and (folder.has_progress() or folder.checkpoint_files())
     ):
         raise InputError(
-            f"{folder} holds the saves of a bare Trainer or of another program, which train "
+            f"{folder} holds the checkpoints of a bare Trainer or of another program, which train "
             "cannot take over. Choose another --checkpoint-folder."
         )
     if folder.is_converted():
@@ -72,20 +78,26 @@ def _own_record(folder: RunFolder, overwrite: bool) -> Record | None:
         )
     if found and not found.run and not overwrite:
         raise InputError(
-            f"{folder} holds an exported model. To train it further, give --init-from "
-            f"{folder} and another --checkpoint-folder."
+            f"{folder} holds an exported model, or a Trainer's. To train it further, give "
+            f"--init-from {folder} and another --checkpoint-folder."
         )
     return found
 
 
 def _resumed(given: dict[str, Any], folder: RunFolder, found: Record, run: Run, say: Say) -> Plan:
-    if tokenizers.fingerprint(given.get("tokenizer")) == found.data.content.get("tokenizer", ""):
-        given = {**given, "tokenizer": run.settings["tokenizer"]}  # the same file, wherever it is
-    options = TrainOptions.of(settings.combined(run.settings, given))
-    stored = settings.storable(options)
-    record = dataclasses.replace(found, run=dataclasses.replace(run, settings=stored))
+    differences = []
+    if tokenizers.is_file(given.get("tokenizer")) and "tokenizer" in found.data.content:
+        # Like data, it is compared by content. One that is gone is not needed: the run has a copy.
+        if tokenizers.fingerprint(given["tokenizer"]) not in (
+            None,
+            found.data.content["tokenizer"],
+        ):
+            differences.append("--tokenizer (another file's content)")
+        given = {**given, "tokenizer": run.settings["tokenizer"]}
+    options = TrainOptions.of(remembering.combined(run.settings, given))
+    stored = remembering.storable(options)
     content, sides = found.data.content, folder.read_tokenizers(found)
-    differences = settings.conflicts(run.settings, given)
+    differences += remembering.conflicts(run.settings, given)
     # The run has long had its starting weights, so their folder may have changed or gone.
     if options.init_from and stored["init_from"] != run.settings["init_from"]:
         start = open_start(options.init_from, (found.source_lang, found.target_lang), say)
@@ -96,7 +108,7 @@ def _resumed(given: dict[str, Any], folder: RunFolder, found: Record, run: Run, 
     splits = ["train", "valid", *(["test"] if "test" in content else [])]
     corpus = cached = Corpus.load(folder.data_cache(run), sides, splits)
     # With a cache, only the data that the user names is read, so held-out files may have moved.
-    read = [split for split in SPLIT_NAMES if not cached or settings.names_data(given, split)]
+    read = [split for split in SPLIT_NAMES if not cached or remembering.names_data(given, split)]
     if "train" not in read and (read or given.keys() & DataOptions.declared()):
         read.insert(0, "train")  # it settles the direction, and the flags may change its pairs
     if read:
@@ -114,10 +126,13 @@ def _resumed(given: dict[str, Any], folder: RunFolder, found: Record, run: Run, 
             f"{folder} holds a run that differs in {'; '.join(differences)}. Choose another "
             "--checkpoint-folder, or replace that run with --overwrite."
         )
-    if given.keys() & settings.LIMITS:
+    if given.keys() & remembering.LIMITS:
         _explain_new_budget(options, found, run, corpus, say)
     trained_on = None if folder.trained_on.exists() else overlap.of_corpus(corpus)
-    return Plan(options, corpus, record, found, trained_on, resumed=True, cached=cached is not None)
+    run = dataclasses.replace(run, settings=stored)
+    record = dataclasses.replace(found, run=run)
+    setup = TextSetup(record, corpus, trained_on, found, is_cached=cached is not None)
+    return Plan(options, setup, run, is_resumed=True)
 
 
 def _explain_new_budget(
@@ -127,12 +142,13 @@ def _explain_new_budget(
     for name in ("stop_at", "patience"):
         if getattr(before, name) is not None and getattr(options, name) is None:
             say(f"The new budget replaces the old one, and so its {flag(name)}.")
-    changed = any(getattr(before, name) != getattr(options, name) for name in settings.LIMITS)
-    if changed and "dropout" not in run.given and not found.origin:
-        tokens = corpus.epoch_tokens(options)
-        epochs = defaults.expected_epochs(options, tokens, defaults.hardware(options))
-        suited = defaults.dropouts(options, epochs, tokens)
-        if sum(suited) > (before.dropout or 0) + (before.word_dropout or 0):
+    changed = any(getattr(before, name) != getattr(options, name) for name in remembering.LIMITS)
+    is_chosen = "dropout" not in run.given and not found.origin and options.recipe == "auto"
+    if changed and is_chosen:
+        settings, work = recipes.Settings.of(options), workload(corpus, options)
+        epochs = recipes.expected_epochs(options, settings, work, settings.batch_tokens)
+        suited = recipes.dropouts(epochs, work.tokens, is_new=not options.init_from)
+        if sum(suited) > settings.dropout + settings.word_dropout:
             say(
                 f"This run keeps the dropout of {before.dropout:g} that suited its first "
                 "budget. A new run would get more, and may end up better: to start one, choose "
@@ -141,7 +157,7 @@ def _explain_new_budget(
 
 
 def _check_data_is_known(found: Record, options: Mapping[str, Any]) -> None:
-    if not found.data.starter and not settings.names_data(options):
+    if not found.data.starter and not remembering.names_data(options):
         raise InputError("This run's data was a Python list, which is not stored. Give it again.")
 
 

@@ -1,7 +1,6 @@
 """What `--init-from` gives a run: a shape, tokenizers, weights and a direction."""
 
 import dataclasses
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,15 +11,17 @@ from transformer.config.declaring import flag
 from transformer.config.options import SIZES
 from transformer.console import Say, warn
 from transformer.errors import InputError
-from transformer.pipeline import defaults, settings
+from transformer.pipeline import recipes, remembering
 from transformer.storage.record import Record, Tags
 from transformer.storage.run_folder import digest
 from transformer.storage.stored_model import StoredModel
 from transformer.text.languages import Languages, same_language
 
+_KEEPS = "--init-from keeps the model's shape and tokenizer"
+
 
 def open_start(init_from: str, languages: Languages, say: Say) -> StoredModel:
-    if not settings.is_auto(init_from):
+    if not remembering.is_auto(init_from):
         return pretrained.open_model(init_from)
     source, target = _with_a_source(languages, say)
     if not source or not target:
@@ -35,20 +36,30 @@ def fingerprint(start: StoredModel) -> str:
     return digest(np.memmap(start.weights.path, mode="r").data)
 
 
+def check_shape(start: StoredModel, given: Mapping[str, Any]) -> None:
+    """Refuse options that would give the new model another shape than its start."""
+    for name, value in _shape_of(start).items():
+        is_a_limit = name == "vocab_size" and given.get(name, value) >= value
+        if given.get(name, value) != value and not is_a_limit:
+            raise InputError(f"{_KEEPS}: leave {flag(name)} out.")
+
+
 def inherited(start: StoredModel, given: Mapping[str, Any]) -> dict[str, Any]:
-    """The options that fine-tuning takes from its starting model."""
-    shape = {name: getattr(start.record.architecture, name) for name in defaults.SHAPE}
-    dimensions = tuple(shape[name] for name in ("num_layers", "d_model", "num_heads", "d_ff"))
-    size = next((name for name, preset in SIZES.items() if preset == dimensions), None)
-    found = {**shape, "size": size, "vocab_size": len(start.tokenizers.target)}
-    for name, value in found.items():
-        if given.get(name, value) == value:
-            continue
-        keeps = "--init-from keeps the model's shape and tokenizer"
-        if name != "vocab_size" or given[name] < value:
-            raise InputError(f"{keeps}: leave {flag(name)} out.")
-        warnings.warn(f"{keeps}, so --vocab-size has no effect: it stays {value:,}.", stacklevel=1)
-    return {name: value for name, value in found.items() if name not in given}
+    """Return the options that fine-tuning takes from its starting model."""
+    shape = _shape_of(start)
+    if given.get("vocab_size", 0) > shape["vocab_size"]:
+        warn(f"{_KEEPS}, so --vocab-size has no effect: it stays {shape['vocab_size']:,}.")
+    return shape
+
+
+def _shape_of(start: StoredModel) -> dict[str, Any]:
+    shape: dict[str, Any] = {"vocab_size": len(start.tokenizers.target)}
+    if architecture := start.record.architecture:
+        shape |= {name: getattr(architecture, name) for name in recipes.SHAPE}
+        shape |= {name: getattr(architecture.style, name) for name in recipes.STYLE}
+        dimensions = tuple(shape[name] for name in ("num_layers", "d_model", "num_heads", "d_ff"))
+        shape["size"] = next((name for name, size in SIZES.items() if size == dimensions), None)
+    return shape
 
 
 def directed(start: StoredModel, languages: Languages, own_task: bool, say: Say) -> Record:
@@ -64,14 +75,14 @@ def directed(start: StoredModel, languages: Languages, own_task: bool, say: Say)
         except InputError as error:
             raise InputError(f"{error} For another task, give --prefix.") from None
     earlier = record.source_lang, record.target_lang
-    for side, ours, theirs in zip(("source", "target"), languages, earlier, strict=True):
-        if theirs and not ours:
+    for side, new, old in zip(("source", "target"), languages, earlier, strict=True):
+        if old and not new:
             say(
-                f"The starting model's {side} language is {theirs}. Your data names none, and so "
+                f"The starting model's {side} language is {old}. Your data names none, and so "
                 f"nor will the new model, unless you give --{side}-lang."
             )
-        elif theirs and ours and not same_language(ours, theirs):
-            warn(f"The starting model's {side} language is {theirs}, and yours is {ours}.")
+        elif old and new and not same_language(new, old):
+            warn(f"The starting model's {side} language is {old}, and yours is {new}.")
     return dataclasses.replace(record, source_lang=source, target_lang=target)
 
 

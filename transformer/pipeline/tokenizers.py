@@ -14,10 +14,9 @@ from transformer.storage.run_folder import digest
 from transformer.text.tokenizer import Tokenizer
 
 
-def check(options: TrainOptions) -> None:
-    assert options.tokenizer
-    if not (kinds := tokenizer_kinds(options.tokenizer)):
-        _from_file(options.tokenizer, (), ())
+def check(name: str, options: TrainOptions) -> None:
+    if not (kinds := tokenizer_kinds(name)):
+        _from_file(name, (), ())
         if options.vocab_size:
             warnings.warn("--vocab-size has no effect on a tokenizer from a file.", stacklevel=1)
     elif options.both_directions and kinds[0] != kinds[1]:
@@ -43,9 +42,13 @@ def make(name: str, sample: Sequence[Pair], size: int, tags: Collection[str]) ->
     return Sides(one, one)
 
 
+def is_file(name: str | None) -> bool:
+    return bool(name and not tokenizer_kinds(name))
+
+
 def fingerprint(name: str | None) -> str | None:
     """Of the user's own file."""
-    if name and not tokenizer_kinds(name):
+    if name and is_file(name):
         with contextlib.suppress(OSError):  # a resumed run has its own copy
             return digest(Path(name).read_bytes())
     return None

@@ -16,7 +16,7 @@ from transformer.text.tokenizer import Tokenizer
 
 @dataclass(frozen=True)
 class Grown:
-    architecture: Architecture
+    architecture: Architecture | None
     tokenizers: Sides[Tokenizer]
     weights: Mapping[str, np.ndarray]
     added: tuple[str, ...] = ()
@@ -24,6 +24,8 @@ class Grown:
 
 def grow(stored: StoredModel, characters: Sides[set[str]]) -> Grown:
     shape, old = stored.record.architecture, stored.tokenizers.both()
+    if shape is None:  # nothing tells which weights of a user's model go by id
+        return Grown(shape, stored.tokenizers, stored.weights)
     lacking = list(map(Tokenizer.unknown, old, characters.both()))
     if not any(lacking):
         return Grown(shape, stored.tokenizers, stored.weights)

@@ -7,16 +7,13 @@ import re
 from pathlib import Path
 
 from transformer.errors import InputError
+from transformer.pretrained.repository import Folder, Hub, NoSuchModel
 from transformer.storage import caches, files
 from transformer.storage.run_folder import RunFolder, digest
 from transformer.storage.stored_model import StoredModel
 from transformer.text.languages import base_language
 
 _HUB_NAME = re.compile(r"(\w[\w.-]*)/\w[\w.-]*(@\w[\w./-]*)?")
-
-
-class NoSuchModel(InputError):
-    """Neither the disk nor the hub has it."""
 
 
 def is_hub_name(name: str | os.PathLike[str]) -> bool:
@@ -42,7 +39,6 @@ def open_model(name: str | os.PathLike[str]) -> StoredModel:
     with contextlib.suppress(InputError):  # not there yet, or damaged
         return StoredModel.read(imported)
     from transformer.pretrained.importing import import_model
-    from transformer.pretrained.repository import Folder, Hub
 
     repository = Hub(folder.name) if is_hub_name(name) else Folder(folder.path)
     for old in imported.path.parent.glob(entry if is_hub_name(name) else entry[:-16] + "*"):

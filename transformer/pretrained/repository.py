@@ -8,11 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from transformer.errors import InputError
-from transformer.pretrained.locating import NoSuchModel
 
 _WEIGHTS, _INDEX = "model.safetensors", "model.safetensors.index.json"
 _CONVERTER = "SFconvertbot"  # the hub's own; anyone else's pull request could hold any weights
 _CONVERSION = "Adding `safetensors` variant of this model"
+
+
+class NoSuchModel(InputError):
+    """Neither the disk nor the hub has it."""
 
 
 class Folder:

@@ -6,10 +6,13 @@ import itertools
 import os
 import re
 import shutil
+import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from transformer.console import warn
 from transformer.errors import InputError
 
 
@@ -27,7 +30,7 @@ def replacing(path: Path, overwrite: bool = True) -> Iterator[Path]:
                 with file.open("r+b") as stream:  # or a power cut could leave it empty
                     os.fsync(stream.fileno())
         destination = path if overwrite else _claim(path)
-        draft.replace(destination)
+        _rename(draft, destination)
     except BrokenPipeError:
         raise
     except OSError as error:
@@ -38,6 +41,29 @@ def replacing(path: Path, overwrite: bool = True) -> Iterator[Path]:
         raise InputError(
             f"{path} appeared while this was running, and is kept. The result is in {destination}."
         )
+
+
+def _rename(draft: Path, path: Path) -> None:
+    """Windows renames nothing onto a folder, nor onto a file while someone is reading it."""
+    if draft.is_dir() and path.is_dir():
+        path.rmdir()  # which fails unless it is empty
+    for _ in range(20 if sys.platform == "win32" else 0):
+        with contextlib.suppress(PermissionError):
+            draft.replace(path)
+            return
+        time.sleep(0.25)
+    draft.replace(path)
+
+
+@contextlib.contextmanager
+def unless_open_elsewhere(path: Path) -> Iterator[None]:
+    """Around the writing of a report, which a program such as Excel may have locked."""
+    try:
+        yield
+    except InputError as error:
+        if not isinstance(error.__cause__, PermissionError):
+            raise
+        warn(f"{path} is not updated while another program holds it. Training goes on.")
 
 
 def _claim(path: Path) -> Path:

@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from transformer.config.architecture import Style
 from transformer.config.options import TrainOptions
 from transformer.errors import InputError
 from transformer.storage.record import BareRecord, Record
@@ -96,8 +97,10 @@ def _from_format_1(old: dict[str, Any]) -> dict[str, Any]:
 
 def _from_format_2(old: dict[str, Any]) -> dict[str, Any]:
     """Every model of that format was used as a translator."""
-    new = {**old, "task": "translation", "split": True}
+    new = {**old, "task": "translation", "split": True, "custom": None}
     if old.get("run"):
-        since = {"task": "translation"}
+        since: dict[str, Any] = {"task": "translation", "recipe": "auto", "softmax": "sampled"}
+        style = {**dataclasses.asdict(Style()), **old["architecture"]["style"]}
+        since |= {name: style[name] for name in ("activation", "gated", "norm_kind", "positions")}
         new["run"] = {**old["run"], "settings": {**since, **old["run"]["settings"]}}
     return new

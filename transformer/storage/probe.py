@@ -82,8 +82,8 @@ class Probe:
 def code_has_changed(folder: object) -> str:
     """Return the message for a model that nothing reproduces."""
     return (
-        f"The model's code has changed since {folder} was trained: with the same weights it now "
-        "computes something else. Put the code (and the folder's config.json) back as it was, or "
+        f"The model's code has changed since {folder} was trained: it no longer computes what "
+        "it did with those weights. Put the code (and the folder's config.json) back as it was, or "
         "train again with another --checkpoint-folder or with --overwrite."
     )
 

@@ -86,7 +86,16 @@ class Run:
     cache: str  # names the ids of just this data, by just these tokenizers
     held_out_by: Literal["hash", "seed"] = "hash"
     fitted_shapes: bool = True  # whether XLA's batches are padded to the corpus's own lengths
-    sampled_softmax: bool = True  # whether training may pass over most ids that are no label
+    sampled_softmax: bool = True  # whether such a softmax may pass over most ids that are no label
+
+
+@dataclass(frozen=True)
+class CustomModel:
+    """Of a model that the user's code builds. No code is stored, and `name` is never imported."""
+
+    name: str  # for messages, and to choose among several functions that the user names
+    settings: dict[str, Any] = field(default_factory=dict)  # the function's keywords
+    max_lengths: Sides[int | None] = Sides(None, None)  # ids, if it has a table of positions
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,7 +104,8 @@ class Record:
     target_lang: str | None
     tags: Tags | None = Tags()  # of that direction; None until one of `directions` is chosen
     directions: tuple[Directions, ...] = ()  # none, if the model has only the one above
-    architecture: Architecture
+    architecture: Architecture | None  # None, unless the model is a Transformer
+    custom: CustomModel | None = None
     tokenizers: Sides[TokenizerFile]
     longest: Sides[int]  # tokens in a sentence of the training data
     task: Task = "translation"
@@ -104,6 +114,12 @@ class Record:
     origin: Origin | None = None
     data: Data = Data()
     run: Run | None = None
+
+    @property
+    def chosen_tags(self) -> Tags:
+        if self.tags is None:
+            raise RuntimeError("A direction must be chosen first, with `toward`.")
+        return self.tags
 
     def toward(self, source: str | None, target: str | None, name: object) -> "Record":
         """With that direction chosen. A language that is not given is the usual or the only one."""

@@ -20,7 +20,9 @@ from transformer.storage.weights import Weights
 from transformer.text.tokenizer import Tokenizer
 
 EVENTS_SUFFIX = ".transformer-nmt"  # tells our TensorBoard files from anyone else's
-_SAVE_FILE = re.compile(r"ckpt-(\d+)(\.index|\.data-\d+-of-\d+|_temp(_?[0-9a-f]{32})?)(\.temp\w+)?")
+_CHECKPOINT_FILE = re.compile(
+    r"ckpt-(\d+)(\.index|\.data-\d+-of-\d+|_temp(_?[0-9a-f]{32})?)(\.temp\w+)?"
+)
 _CONVERTED = ".bin", ".json", ".model"
 _TOKENIZERS = "tokenizer.model", "source.model", "target.model"
 
@@ -31,7 +33,7 @@ class RunFolder:
     def __init__(self, path: str | os.PathLike[str], name: str | None = None) -> None:
         if "://" in os.fspath(path):
             raise InputError(f"{path} is not a local folder. Mount it, and give the mounted path.")
-        self.name = name or os.fspath(path)  # for messages
+        self.name: str = name or (path.name if isinstance(path, RunFolder) else os.fspath(path))
         self.path = Path(path).expanduser().absolute()
         self.converted = self.path / "model.bin"  # of a CTranslate2 export
         # There, config.json is CTranslate2's own.
@@ -48,7 +50,9 @@ class RunFolder:
         self.card = self.path / "README.md"  # of an export
         self._cache = self.path / "cache"
         self._lock = self.path / ".lock"
-        self._locked = False
+
+    def __fspath__(self) -> str:
+        return str(self.path)
 
     def __str__(self) -> str:
         return shlex.quote(self.name)
@@ -83,10 +87,10 @@ class RunFolder:
 
     def read_weights(self) -> Weights:
         record = self.read_record()
-        if self.save_files():
+        if self.checkpoint_files():
             way = f"`transformer train --checkpoint-folder {self}`"
             way = way if isinstance(record, Record) else "Trainer.fit"
-            return Weights(self.weights, f"{way} rebuilds it from the run's saves.")
+            return Weights(self.weights, f"{way} rebuilds it from the run's checkpoints.")
         if self.weights.is_file() or (isinstance(record, Record) and not record.run):
             return Weights(self.weights, "Restore it from a copy.")
         if record:
@@ -104,7 +108,8 @@ class RunFolder:
         writer = csv.DictWriter(text, columns, lineterminator="\n")
         writer.writeheader()
         writer.writerows(rows)
-        files.write_bytes(path, text.getvalue().encode())
+        with files.unless_open_elsewhere(path):
+            files.write_bytes(path, text.getvalue().encode())
 
     def data_cache(self, run: Run) -> Path:
         return self._cache / f"data-{run.cache}"
@@ -112,11 +117,11 @@ class RunFolder:
     def ctranslate2_cache(self, key: str) -> Path:
         return self._cache / f"ctranslate2-{key[:16]}"
 
-    def save_files(self) -> dict[Path, list[Path]]:
-        """The files of each save on the disk, whole or not, by its prefix; oldest first."""
+    def checkpoint_files(self) -> dict[Path, list[Path]]:
+        """The files of each checkpoint on the disk, whole or not, by its prefix; oldest first."""
         found: dict[int, list[Path]] = {}
         for path in self.path.glob("ckpt-*"):
-            if match := _SAVE_FILE.fullmatch(path.name):
+            if match := _CHECKPOINT_FILE.fullmatch(path.name):
                 found.setdefault(int(match[1]), []).append(path)
         return {self.path / f"ckpt-{number}": found[number] for number in sorted(found)}
 
@@ -124,7 +129,7 @@ class RunFolder:
         """Whether anything was trained here that a fresh start would lose."""
         return self.weights.exists() or self.index.exists() or any(self.path.glob("ckpt-*.index"))
 
-    def check_path(self, init_from: str | None) -> None:
+    def check_path(self, init_from: str | os.PathLike[str] | None) -> None:
         """Refuse a path that cannot serve a run."""
         if init_from and RunFolder(init_from).path.resolve() == self.path.resolve():
             raise InputError(
@@ -132,12 +137,12 @@ class RunFolder:
             )
         if found := re.search(r"[*?\[]" if os.name == "nt" else r"[*?\[\\]", str(self.path)):
             raise InputError(
-                f"TensorFlow cannot find its saves under {self.path}, because it reads the "
+                f"TensorFlow cannot find its checkpoints under {self.path}, because it reads the "
                 f"{found[0]!r} as a pattern. Rename the folder or choose another."
             )
 
     def check_writable(self) -> None:
-        """Refuse a folder in which saves would fail, or would replace somebody's files."""
+        """Refuse a folder in which checkpoints would fail, or would replace somebody's files."""
         nearest = next(path for path in [self.path, *self.path.parents] if path.exists())
         if not nearest.is_dir() or not os.access(nearest, os.W_OK):
             raise InputError(f"{nearest} is not a folder that can be written to. Choose another.")
@@ -162,9 +167,6 @@ class RunFolder:
         """Create the folder and keep other trainings out. The system frees the lock at any exit."""
         import portalocker  # slow to import, and translating has no use for it
 
-        if self._locked:  # by `train`, for the Trainer that it calls
-            yield
-            return
         self.path.mkdir(parents=True, exist_ok=True)
         with self._lock.open("a") as lock:
             try:
@@ -179,11 +181,7 @@ class RunFolder:
             ours = "|".join(map(re.escape, [*names, *_TOKENIZERS]))
             for draft in files.drafts(self.path, ours) + files.drafts(self._cache, r"\w+-\w{16}"):
                 files.remove(draft)
-            self._locked = True
-            try:
-                yield
-            finally:
-                self._locked = False
+            yield
 
     def check_free(self) -> None:
         """Refuse at once, and not after reading the data, if a training is running here."""
@@ -220,7 +218,7 @@ class RunFolder:
             *self._results(),
             *(self.path / entry.file for entry in entries),
             self.index,
-            *(path for paths in self.save_files().values() for path in paths),
+            *(path for paths in self.checkpoint_files().values() for path in paths),
             *self.events.glob(f"events.out.tfevents.*{EVENTS_SUFFIX}"),
             self.config,
         ]

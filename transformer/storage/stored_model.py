@@ -3,8 +3,12 @@
 import dataclasses
 import functools
 import json
+import sys
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
+from transformer.config.architecture import Architecture
 from transformer.errors import InputError
 from transformer.storage.probe import Probe
 from transformer.storage.record import BareRecord, Record, Sides, Tags
@@ -19,6 +23,7 @@ class StoredModel:
     record: Record
     tokenizers: Sides[Tokenizer]
     _weights: Weights | None  # a CTranslate2 export has only its own form of them
+    builder: Callable[..., Any] | None = None  # the user's function, for a custom model
 
     @classmethod
     def read(cls, folder: RunFolder) -> "StoredModel":
@@ -63,27 +68,48 @@ class StoredModel:
         return None if self._weights is None else self._weights.probe
 
     @property
+    def architecture(self) -> Architecture:
+        if self.record.architecture is None:
+            raise InputError(f"The model in {self.folder} is not a Transformer of ours.")
+        return self.record.architecture
+
+    @property
     def tags(self) -> Tags:
-        assert self.record.tags is not None, "choose a direction first"
-        return self.record.tags
+        return self.record.chosen_tags
 
     @property
     def source_limit(self) -> int:
         """The most tokens that are translated in one piece."""
-        return self.record.longest.source * 3 // 2 + 10
+        return min(usual_limits(self.record.longest).source, self._room.source)
 
     @property
     def target_limit(self) -> int:
         """The most tokens in a translation. It is fixed, so no sentence depends on its batch."""
-        return self.record.longest.target * 3 // 2 + 20
+        return min(usual_limits(self.record.longest).target, self._room.target + 1)
 
     @property
     def position_limit(self) -> int:
         """The most tokens that can be scored: CTranslate2 holds its positions in a table."""
-        return max(1024, self.source_limit, self.target_limit)
+        usual = max(1024, *usual_limits(self.record.longest).both())
+        return min(usual, *self._room.both())
+
+    @property
+    def _room(self) -> Sides[int]:
+        """The tokens for which a user's model has positions, beside its tags and start or end."""
+        custom, tags = self.record.custom, self.record.tags or Tags()
+        source, target = custom.max_lengths.both() if custom else (None, None)
+        return Sides(
+            source - len(tags.source) - 1 if source else sys.maxsize,
+            target - len(tags.target) - 1 if target else sys.maxsize,
+        )
 
     @functools.cached_property
     def identity(self) -> str:
         """A hash of all that a converted copy follows from."""
-        facts = [dataclasses.asdict(x) for x in (self.record.architecture, self.record.tokenizers)]
+        facts = [dataclasses.asdict(x) for x in (self.architecture, self.record.tokenizers)]
         return digest(json.dumps([self.weights.checksum, facts, self.position_limit]).encode())
+
+
+def usual_limits(longest: Sides[int]) -> Sides[int]:
+    """Return how many tokens translating allows, given the most that training saw."""
+    return Sides(longest.source * 3 // 2 + 10, longest.target * 3 // 2 + 20)

@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import json
+import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -28,8 +29,12 @@ class Weights(Mapping[str, np.ndarray]):
     def __init__(self, path: Path, advice: str) -> None:
         self.path = path
         try:
-            self._file = safetensors.safe_open(path, "numpy")
-            self.about = json.loads((self._file.metadata() or {}).get("about", "{}"))
+            file = safetensors.safe_open(path, "numpy")
+            self.about = json.loads((file.metadata() or {}).get("about", "{}"))
+            self._names, self._read = list(file.keys()), file.get_tensor
+            if sys.platform == "win32":  # where nobody could replace a file that is mapped
+                arrays = {name: file.get_tensor(name) for name in self._names}
+                self._read = lambda name: arrays[name].copy()
             self.checksum = checksum(self)
             if self.about.pop(_CHECKSUM, self.checksum) != self.checksum:
                 raise ValueError("its checksum is wrong")
@@ -42,15 +47,15 @@ class Weights(Mapping[str, np.ndarray]):
 
     def __getitem__(self, name: str) -> np.ndarray:
         try:
-            return self._file.get_tensor(name)
+            return self._read(name)
         except safetensors.SafetensorError:
             raise KeyError(name) from None
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._file.keys())
+        return iter(self._names)
 
     def __len__(self) -> int:
-        return len(self._file.keys())
+        return len(self._names)
 
 
 def write_weights(

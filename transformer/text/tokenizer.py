@@ -2,7 +2,6 @@
 
 import functools
 import io
-import os
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from typing import Any
 
 import sentencepiece
 
+from transformer import machine
 from transformer.text.normalizing import split_tag
 
 PAD = 0  # in every model
@@ -86,7 +86,7 @@ class Tokenizer:
     def encode(self, texts: Iterable[str]) -> list[list[int]]:
         """Each text's ids, without start or end."""
         batch = [text if text.isascii() else text.translate(self._respelling) for text in texts]
-        threads = (os.cpu_count() or 1) if len(batch) > 256 else 1
+        threads = machine.cores() if len(batch) > 256 else 1
         return self._processor.encode(batch, num_threads=threads) if batch else []
 
     def decode(self, ids: Iterable[int]) -> str:

@@ -18,8 +18,9 @@ from transformer.storage.run_folder import RunFolder
 from transformer.storage.variables import named_weights, swapped
 from transformer.storage.weights import DamagedWeights, Weights, write_weights
 from transformer.training.average import Average
-from transformer.training.saves import Saves
-from transformer.training.state import Row, State
+from transformer.training.checkpoints import Checkpoints
+from transformer.training.state import State
+from transformer.training.status import Row
 from transformer.training.stopping import Stopping
 
 
@@ -38,7 +39,7 @@ class BestWeights:
         return self.adapter.model
 
     def publish(self) -> None:
-        """Write them, if they are those of this step. Only ever after the step's save."""
+        """Write them, if they are those of this step. Only ever after the step's checkpoint."""
         if self.state.best is None or self.state.best_is_now:
             self._write(self._average_if_best(), self.state.best or _position(self.state))
 
@@ -51,7 +52,9 @@ class BestWeights:
         ):
             yield
 
-    def mend(self, saves: Saves, stopping: Stopping, writing: bool) -> None:
+    def check_after_restore(
+        self, checkpoints: Checkpoints, stopping: Stopping, writing: bool
+    ) -> None:
         """After a resume, see that the file is whole, and that the state tells the truth of it."""
         state = self.state
         try:
@@ -65,15 +68,17 @@ class BestWeights:
             if writing and about != (state.best or _position(state)):
                 self.publish()
             if writing and about is None:
-                self._say_rebuilt(f"the latest save (step {state.step:,})")
+                self._say_rebuilt(f"the latest checkpoint (step {state.step:,})")
         elif about is None:
-            self._rebuild(saves, stopping, writing)
-        elif about in state.validations:  # a lesser one, if it was rebuilt since the last save
+            self._rebuild(checkpoints, stopping, writing)
+        elif (
+            about in state.validations
+        ):  # a lesser one, if it was rebuilt since the last checkpoint
             state.best = about
 
-    def _rebuild(self, saves: Saves, stopping: Stopping, writing: bool) -> None:
+    def _rebuild(self, checkpoints: Checkpoints, stopping: Stopping, writing: bool) -> None:
         found = []
-        for prefix, saved in saves.states():
+        for prefix, saved in checkpoints.states():
             row = saved.validations[-1] if saved.just_validated else None
             scored = row if row and row.get(stopping.metric or "") is not None else None
             found.append(
@@ -83,13 +88,19 @@ class BestWeights:
         assert self.state.best
         lost, self.state.best = self.state.best["step"], row
         if writing:
-            contents = saves.read(prefix)
+            contents = checkpoints.read(prefix)
             arrays = contents["model"] | (
                 contents["average"] if row and row.get("averaged") else {}
             )
             self._write(arrays, row or _position(saved))
-            gone = "" if step == lost else f" The best weights, of step {lost:,}, are in no save."
-            self._say_rebuilt(f"{prefix.name} (step {step:,}), the best save that is left", gone)
+            gone = (
+                ""
+                if step == lost
+                else f" The best weights, of step {lost:,}, are in no checkpoint."
+            )
+            self._say_rebuilt(
+                f"{prefix.name} (step {step:,}), the best checkpoint that is left", gone
+            )
 
     def _say_rebuilt(self, origin: str, more: str = "") -> None:
         warnings.warn(

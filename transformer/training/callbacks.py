@@ -1,6 +1,9 @@
 """The one way to take part in a run."""
 
+from collections.abc import Sequence
 from typing import Any
+
+from transformer.training.status import Listener, Status
 
 
 class Callback:
@@ -10,7 +13,7 @@ class Callback:
     """
 
     def on_train_begin(self, trainer: Any) -> None:
-        """After any save is restored, before the first step."""
+        """After any checkpoint is restored, before the first step."""
 
     def on_step(self, trainer: Any) -> None:
         """After each update. With XLA, after each group of up to eight."""
@@ -22,4 +25,30 @@ class Callback:
         """After each epoch, a partial last one included, with its row of the history."""
 
     def on_train_end(self, trainer: Any) -> None:
-        """After the last save."""
+        """After the last checkpoint."""
+
+
+class UserCallbacks(Listener):
+    """Passes what the loop tells on to the user's callbacks, with their trainer."""
+
+    def __init__(self, callbacks: Sequence[Callback], trainer: Any) -> None:
+        self._callbacks, self._trainer = callbacks, trainer
+
+    def on_train_begin(self, status: Status) -> None:
+        self._tell("on_train_begin")
+
+    def on_step(self, status: Status) -> None:
+        self._tell("on_step")
+
+    def on_validation(self, status: Status, scores: dict[str, Any]) -> None:
+        self._tell("on_validation", scores)
+
+    def on_epoch_end(self, status: Status, row: dict[str, Any]) -> None:
+        self._tell("on_epoch_end", row)
+
+    def on_train_end(self, status: Status) -> None:
+        self._tell("on_train_end")
+
+    def _tell(self, event: str, *details: Any) -> None:
+        for callback in self._callbacks:
+            getattr(callback, event)(self._trainer, *details)

@@ -1,64 +1,81 @@
-"""A caller's data, checked, and read from any position of an epoch."""
+"""A caller's data: checked, and read from any position of an epoch."""
 
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from typing import Any
 
+import keras
 import numpy as np
 import tensorflow as tf
 
 from transformer.data.batching import Batches
+from transformer.data.prepared import TextBatches
 from transformer.data.shapes import Batch, unlabelled
+from transformer.engines.adapter import ModelAdapter
 from transformer.errors import InputError
-from transformer.layers.keras_model import sides
+from transformer.layers.keras_model import in_order
+from transformer.training.checks import as_batch, check_vocab_sizes, fitted_batch
+from transformer.training.placement import Placement
 
-Limits = tuple[int | None, int | None]  # the vocabulary size of each side, where it is known
-_SHAPE = (
-    "Each element must be a pair (inp, tar), or ((source, target_in), target_out), of integer ids, "
-    "each shaped [batch, length]."
-)
+CPU_HELD_OUT_TOKENS = 512  # small batches have less padding, and share out evenly to the cores
+Detokenize = Callable[[list[int]], str]
 
 
 @dataclass(frozen=True)
 class HeldOut:
     batches: Sequence[Batch]  # each with something to predict
-    given: int = 1  # ids at the start of a target that decoding is fed: the start, and any tags
+    given: int  # ids at the start of a target that decoding is fed: the start, and any tags
+    end_token: int | None
+    detokenize: Detokenize | None
 
 
 class Feed:
-    def __init__(self, data: Any, name: str, limits_for: Callable[..., Limits]) -> None:
-        """`limits_for` gives the vocabulary sizes, from a model's two inputs and their batch."""
-        self._data, self._name, self._ours = data, name, isinstance(data, Batches)
-        try:
-            iterator = iter(data)
-        except TypeError:
-            raise InputError(f"{name} must be a tf.data.Dataset or an iterable. {_SHAPE}") from None
-        self.probe = data.probe if self._ours else None
-        self.fixed_shapes = data.fixed_shapes if self._ours else None
-        self._once = iterator is data
+    """Any iterable of batches. Those of `prepare` need no checks, and can begin anywhere."""
+
+    def __init__(self, data: Any, name: str, adapter: ModelAdapter, placement: Placement) -> None:
+        if isinstance(data, Batches):
+            data = data.recut(placement.fixed_shapes)
+        self._data, self._name, self._adapter = data, name, adapter
+        self.text = data.setup if isinstance(data, TextBatches) else None
+        self.fixed_shapes = placement.fixed_shapes if isinstance(data, Batches) else None
+
+        iterator = self._iterate()
+        self._is_generator = iterator is data
         first = next(iterator, None)
         if first is None:
-            spent = " A generator can be read only once." if self._once else ""
+            spent = " A generator can be read only once." if self._is_generator else ""
             raise InputError(f"{name} is empty.{spent}")
-        self.first = as_batch(first, (None, None))
-        self.limits = limits_for(self.first[0], self.first[1][:, :-1], first)
         self._begun: Iterator[Any] | None = itertools.chain([first], iterator)
+        source, target = as_batch(first)
+        if isinstance(first[0], Mapping):
+            adapter.input_keys = in_order(first[0])
+        adapter.build(source.shape[1], max(target.shape[1] - 1, 1))
+        if self.text:
+            check_vocab_sizes(adapter, self.text.vocab_sizes)
+        self.first = fitted_batch((source, target), adapter)
+
         if isinstance(data, tf.data.Dataset):
             size = int(data.cardinality())
+        elif isinstance(data, keras.utils.PyDataset):
+            size = data.num_batches or tf.data.INFINITE_CARDINALITY
         else:
             size = len(data) if isinstance(data, Sized) else 0
-        self.endless = size == tf.data.INFINITE_CARDINALITY
+        self.is_endless = size == tf.data.INFINITE_CARDINALITY
         self.length = size if size > 0 else None  # batches in an epoch, if known
+        if isinstance(data, Batches):
+            for side, length in enumerate(data.longest):
+                adapter.check_length(side, length)
 
-    def is_label(self) -> np.ndarray | None:
-        """For each id, whether the softmax must look at it. Only our own batches can tell."""
-        size = self.limits[1]
-        return self._data.is_label(size) if size and self._ours else None
+    def labels(self) -> np.ndarray:
+        """Return for each id whether a sampled softmax must always look at it."""
+        if not isinstance(self._data, Batches):
+            raise InputError('softmax="sampled" needs the batches of transformer.prepare.')
+        return self._data.is_label(self._adapter.vocab_sizes[1] or 0)
 
     def measure(self) -> None:
         """Count the batches, where that takes a pass and a pass can be had."""
-        if self.length is None and not self._once and not self.endless:
+        if self.length is None and not self._is_generator and not self.is_endless:
             self.length = sum(1 for _ in self._data)
 
     def epoch(
@@ -68,20 +85,19 @@ class Feed:
 
         `start` counts batches as they were cut when the epoch began, perhaps on another device.
         """
-        if self._ours:
-            batches = self._data
-            if fixed_shapes is not None:
-                batches = batches.with_fixed_shapes(fixed_shapes)
+        if isinstance(self._data, Batches):
+            batches = self._data if fixed_shapes is None else self._data.recut(fixed_shapes)
             self.length = len(batches)
             yield from batches.epoch(number, start)
             return
-        elements, self._begun = self._begun or self._data, None
+        elements, self._begun = self._begun or self._iterate(), None
         count = 0
         for count, element in enumerate(elements, 1):
-            if count > start and len((batch := as_batch(element, self.limits))[0]):
-                yield batch
-            elif count > start:  # it holds no row, but must keep its place in the count
-                yield self.first[0][:1], unlabelled(self.first[1])
+            if count <= start:
+                continue
+            batch = fitted_batch(as_batch(element), self._adapter)
+            # A batch without rows must still keep its place in the count.
+            yield batch if len(batch[0]) else (self.first[0][:1], unlabelled(self.first[1]))
         if not count:
             raise InputError(
                 f"{self._name} was used up after one epoch, as a generator is. Give a list, a "
@@ -89,75 +105,49 @@ class Feed:
             )
         self.length = count
 
-    def whole(self) -> HeldOut:
-        if self.endless:
-            raise InputError(f"{self._name} repeats for ever. Leave out its .repeat().")
-        batches = [batch for batch in self.epoch(0) if batch[1][:, 1:].any()]
-        if not batches:
-            raise InputError(f"{self._name} holds only padding.")
-        return HeldOut(batches, len(self._data.frame.before[1]) if self._ours else 1)
+    def _iterate(self) -> Iterator[Any]:
+        if isinstance(self._data, keras.utils.PyDataset):
+            return _epoch_of(self._data)
+        try:
+            return iter(self._data)
+        except TypeError:
+            raise InputError(
+                f"{self._name} must be a tf.data.Dataset or an iterable of batches."
+            ) from None
 
 
-def as_batch(element: Any, limits: Limits) -> Batch:
-    if not isinstance(element, tuple | list) or len(element) != 2:
-        raise InputError(f"The data holds a {type(element).__name__} that is not a pair. {_SHAPE}")
-    if (
-        isinstance(element[0], tuple | list | Mapping)
-        and len(element[0]) == 2
-        and _is_2d(element[0])
-    ):
-        element = _joined(*sides(element[0]), element[1])
-    source, target = as_ids(element[0], "inp", limits[0]), as_ids(element[1], "tar", limits[1])
-    if len(source) != len(target):
-        raise InputError(f"A batch has {len(source)} rows of inp but {len(target)} of tar.")
-    if len(target) and target.shape[1] < 2:
-        raise InputError("tar needs at least two ids in a row: its start, and one to predict.")
-    return source, target
+def read_held_out(
+    data: Any,
+    name: str,
+    adapter: ModelAdapter,
+    placement: Placement,
+    micro_batches: int,
+    end_token: int | None,
+    detokenize: Detokenize | None,
+) -> HeldOut:
+    """Read all of the data. That of `prepare` knows its own end token and tokenizer."""
+    given = 1
+    if isinstance(data, Batches):
+        # A held-out batch is computed on one device, and all at once.
+        tokens = max(data.batch_tokens // (placement.replicas * micro_batches), 1)
+        tokens = min(tokens, CPU_HELD_OUT_TOKENS) if placement.is_plain_cpu else tokens
+        data, given = data.recut(placement.fixed_shapes, tokens), len(data.frame.before[1])
+    feed = Feed(data, name, adapter, placement)
+    if feed.is_endless:
+        raise InputError(f"{name} repeats for ever. Leave out its .repeat().")
+    batches = [batch for batch in feed.epoch(0) if batch[1][:, 1:].any()]
+    if not batches:
+        raise InputError(f"{name} holds only padding.")
+    if feed.text:
+        tokenizer = feed.text.corpus.tokenizers.target
+        end_token, detokenize = tokenizer.special.end, detokenize or tokenizer.decode
+    return HeldOut(batches, given, end_token, detokenize)
 
 
-def _is_2d(inputs: Any) -> bool:
-    """Whether these are two batches, and not two rows of one."""
-    first = sides(inputs)[0]
-    return isinstance(inputs, Mapping) or len(getattr(first, "shape", ())) > 1 or np.ndim(first) > 1
-
-
-def _joined(source: Any, given: Any, wanted: Any) -> tuple[Any, np.ndarray]:
-    """Keras's `((source, target_in), target_out)` as `(inp, tar)`."""
-    wanted = (
-        wanted[..., 0]
-        if len(getattr(wanted, "shape", ())) == 3 and wanted.shape[2] == 1
-        else wanted
-    )
-    given, wanted = as_ids(given, "target_in", None), as_ids(wanted, "target_out", None)
-    if (
-        given.shape != wanted.shape
-        or ((given[:, 1:] != wanted[:, :-1]) & (wanted[:, 1:] != 0)).any()
-    ):
-        raise InputError("target_out must be target_in, moved left by one: the ids that come next.")
-    return source, np.concatenate([given[:, :1], wanted], 1)
-
-
-def as_ids(value: Any, name: str, limit: int | None) -> np.ndarray:
-    try:
-        ids = np.asarray(value.to_tensor() if isinstance(value, tf.RaggedTensor) else value)
-    except ValueError:
-        raise InputError(f"The rows of {name} differ in length. Fill them up with 0.") from None
-    if ids.dtype.kind in "OSU":
-        raise InputError(
-            f"{name} holds strings, and Trainer takes ids. Tokenise them first, or give the text "
-            "to transformer.train(data=...)."
-        )
-    if ids.dtype.kind not in "iu":
-        raise InputError(f"{name} must hold integer ids, not {ids.dtype}.")
-    if ids.ndim != 2 or (len(ids) and not ids.shape[1]):
-        hint = " It is not batched: use dataset.padded_batch(64)." if ids.ndim < 2 else ""
-        raise InputError(f"{name} must be shaped [batch, length], not {list(ids.shape)}.{hint}")
-    check_range(ids, name, limit)
-    return ids if ids.dtype in (np.int32, np.int64) else ids.astype(np.int64)
-
-
-def check_range(ids: np.ndarray, name: str, limit: int | None) -> None:
-    if ids.size and (ids.min() < 0 or (limit and ids.max() >= limit)):
-        wrong = ids.min() if ids.min() < 0 else ids.max()
-        size = f" of {limit}" if limit else ""
-        raise InputError(f"{name} holds the id {wrong}, outside the model's vocabulary{size}.")
+def _epoch_of(dataset: keras.utils.PyDataset) -> Iterator[Any]:
+    """Read a PyDataset as `Model.fit` does. It often shuffles itself in one of these calls."""
+    dataset.on_epoch_begin()
+    count = dataset.num_batches
+    for index in itertools.count() if count is None else range(count):
+        yield dataset[index]
+    dataset.on_epoch_end()

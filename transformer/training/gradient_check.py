@@ -12,7 +12,7 @@ import tensorflow as tf
 from transformer.engines.adapter import ModelAdapter
 from transformer.errors import InputError
 from transformer.storage.variables import named_weights
-from transformer.training.feed import as_batch
+from transformer.training.checks import as_batch
 from transformer.training.step.objective import Criteria, plain_objective
 
 _STEP = 1e-6
@@ -25,7 +25,7 @@ def check_gradients(model: keras.Model, batch: Any, *, tolerance: float = 1e-3) 
     Returns each trainable variable's relative error, or raises an AssertionError that names those
     beyond `tolerance`. The work is done on a copy, without dropout; `model` stays as it is.
     """
-    source, target = map(tf.constant, as_batch(batch, (None, None)))
+    source, target = map(tf.constant, as_batch(batch))
     if not model.built:
         plain_objective(ModelAdapter(model), Criteria(), training=False)(source, target, None)
     with _float64():

@@ -1,14 +1,17 @@
 """Keras's own callbacks, told of a run as `Model.fit` would tell them."""
 
+import numbers
 from collections.abc import Sequence
 from typing import Any
 
 import keras
+import numpy as np
 
+from transformer.console import warn
 from transformer.errors import InputError
-from transformer.training.callbacks import Callback
-from transformer.training.session import Session
-from transformer.training.state import Row
+from transformer.storage.variables import swapped
+from transformer.training.loop import Loop
+from transformer.training.status import Listener, Row, Status
 
 _UNFIT = {
     keras.callbacks.BackupAndRestore: "Trainer saves and resumes by itself",
@@ -17,20 +20,19 @@ _UNFIT = {
 }
 _SETTING_THE_RATE = keras.callbacks.ReduceLROnPlateau, keras.callbacks.LearningRateScheduler
 _PER_BATCH = "on_batch_begin", "on_batch_end", "on_train_batch_begin", "on_train_batch_end"
+_COUNTERS = "wait", "best", "best_epoch", "cooldown_counter"  # kept in checkpoints
 
 
-def adapted(callbacks: Sequence[Any], session: Session) -> list[Callback]:
-    """Ours as they are, then Keras's as one of ours. One that cannot work is refused."""
-    own = [callback for callback in callbacks if isinstance(callback, Callback)]
-    theirs = [callback for callback in callbacks if callback not in own]
-    return [*own, KerasCallbacks(theirs, session)] if theirs else own
+class KerasCallbacks(Listener):
+    """They may change the learning rate and stop the run. One that cannot work is refused."""
 
-
-class KerasCallbacks(Callback):
-    def __init__(self, callbacks: Sequence[keras.callbacks.Callback], session: Session) -> None:
-        self._callbacks, self._session = callbacks, session
+    def __init__(self, callbacks: Sequence[keras.callbacks.Callback], loop: Loop) -> None:
+        self._callbacks = {f"{i}.{type(c).__name__}": c for i, c in enumerate(callbacks)}
+        self._parts, self._stopping = loop.parts, loop.stopping
+        self._model = _Compiled(loop.parts.adapter.model, loop.parts.rate.optimizer)
+        self._epochs = loop.options.epochs
         for callback in callbacks:
-            self._check(callback)
+            _check(callback, loop)
         # Figures for each step make the host wait for the device, so only those who ask get them.
         self._per_batch = any(
             getattr(getattr(callback, hook), "__func__", None)
@@ -39,65 +41,105 @@ class KerasCallbacks(Callback):
             for hook in _PER_BATCH
         )
 
-    def on_train_begin(self, trainer: Any) -> None:
-        self._model = _Compiled(trainer.model, self._session.rate.optimizer)
-        for callback in self._callbacks:
+    @property
+    def _saved(self) -> dict[str, Any]:
+        return self._parts.checkpoints.state.keras_callbacks
+
+    def earlier_stop(self) -> str | None:
+        """Return the reason, if an EarlyStopping with its present patience ended the saved run."""
+        for key, callback in self._callbacks.items():
+            stopped_with = self._saved.get(key, {}).get("stopped_with_patience")
+            if stopped_with is not None and callback.patience <= stopped_with:
+                return f"{type(callback).__name__} asked to"
+        return None
+
+    def on_train_begin(self, status: Status) -> None:
+        for callback in self._callbacks.values():
             callback.set_model(self._model)
             callback.set_params(
-                {"epochs": trainer.epochs, "steps": self._session.feed.length, "verbose": 0}
+                {"epochs": self._epochs, "steps": status.steps_per_epoch, "verbose": 0}
             )
-        self._tell(trainer, "on_train_begin", {})
-        self._begin_epoch(trainer)
+            if status.step and isinstance(callback, keras.callbacks.CSVLogger):
+                callback.append = True
+        self._tell("on_train_begin", {})
+        for key, callback in self._callbacks.items():
+            for name, value in self._saved.get(key, {}).items():
+                if name in _COUNTERS:
+                    setattr(callback, name, value)
+            if key in self._saved and getattr(callback, "restore_best_weights", False):
+                self._give_best_weights(callback, status)
 
-    def on_step(self, trainer: Any) -> None:
+    def on_epoch_begin(self, status: Status) -> None:
+        rate = self._parts.rate
+        before, is_resumed = rate.value, self._saved.get("begun_epoch") == status.epoch
+        self._tell("on_epoch_begin", status.epoch, {})
+        if is_resumed and rate.is_the_callers:  # a scheduler has had its turn in this epoch
+            rate.set(before)
+        self._saved["begun_epoch"] = status.epoch
         if self._per_batch:
-            index, figures = self._session.state.index, self._session.meters.result()
-            self._tell(trainer, "on_train_batch_end", index - 1, _logs(figures))
-            if index != self._session.feed.length:
-                self._tell(trainer, "on_train_batch_begin", index, {})
+            self._tell("on_train_batch_begin", status.index, {})
 
-    def on_validation(self, trainer: Any, scores: Row) -> None:
-        self._tell(trainer, "on_test_begin", {})
-        self._tell(
-            trainer, "on_test_end", {k[6:]: v for k, v in scores.items() if k[:6] == "valid_"}
-        )
-
-    def on_epoch_end(self, trainer: Any, row: Row) -> None:
-        self._tell(trainer, "on_epoch_end", row["epoch"] - 1, _logs(row))
-        if not (self._session.reason or self._model.stop_training):
-            self._begin_epoch(trainer)
-
-    def on_train_end(self, trainer: Any) -> None:
-        self._tell(trainer, "on_train_end", _logs(trainer.history[-1]) if trainer.history else {})
-
-    def _begin_epoch(self, trainer: Any) -> None:
-        self._tell(trainer, "on_epoch_begin", self._session.state.epoch, {})
+    def on_step(self, status: Status) -> None:
         if self._per_batch:
-            self._tell(trainer, "on_train_batch_begin", self._session.state.index, {})
+            self._tell("on_train_batch_end", status.index - 1, _logs(status.figures()))
+            if status.index != status.steps_per_epoch:
+                self._tell("on_train_batch_begin", status.index, {})
 
-    def _tell(self, trainer: Any, event: str, *details: Any) -> None:
-        for callback in self._callbacks:
-            before = self._model.stop_training
+    def on_validation(self, status: Status, scores: Row) -> None:
+        self._tell("on_test_begin", {})
+        logs = {k.removeprefix("valid_"): v for k, v in scores.items() if k.startswith("valid_")}
+        self._tell("on_test_end", logs)
+
+    def on_epoch_end(self, status: Status, row: Row) -> None:
+        if status.is_interrupted and status.index:  # the resumed run will end this epoch
+            return
+        self._tell("on_epoch_end", row["epoch"] - 1, _logs(row))
+        for key, callback in self._callbacks.items():
+            values = {name: getattr(callback, name, None) for name in _COUNTERS}
+            self._saved[key] = {
+                name: np.asarray(value).item()
+                for name, value in values.items()
+                if isinstance(value, numbers.Real)
+            }
+            if isinstance(callback, keras.callbacks.EarlyStopping) and callback.stopped_epoch:
+                self._saved[key]["stopped_with_patience"] = callback.patience
+
+    def on_train_end(self, status: Status) -> None:
+        self._tell("on_train_end", _logs(status.history[-1]) if status.history else {})
+
+    def _give_best_weights(self, callback: keras.callbacks.EarlyStopping, status: Status) -> None:
+        """EarlyStopping holds its best weights only in memory. Ours are usually the same ones."""
+        model = self._parts.adapter.model
+        if status.best and status.best["epoch"] == callback.best_epoch + 1:
+            with swapped(model, self._parts.checkpoints.folder.read_weights()):
+                callback.best_weights = model.get_weights()
+        else:
+            warn(
+                f"The weights of epoch {callback.best_epoch + 1}, which EarlyStopping found best, "
+                "were not kept. Give Trainer the same monitor, so that a resumed run has them."
+            )
+
+    def _tell(self, event: str, *details: Any) -> None:
+        for callback in self._callbacks.values():
             getattr(callback, event)(*details)
-            if self._model.stop_training and not before:
-                trainer.stop(f"{type(callback).__name__} asked to")
+            if self._model.stop_training and not self._stopping.requested:
+                self._stopping.requested = f"{type(callback).__name__} asked to"
 
-    def _check(self, callback: Any) -> None:
-        session, name = self._session, type(callback).__name__
-        cause = next((why for kind, why in _UNFIT.items() if isinstance(callback, kind)), None)
-        if isinstance(callback, _SETTING_THE_RATE) and not session.rate.is_the_callers:
-            cause = "a schedule sets the rate. Give a Keras optimizer with a number as its rate"
-        known = [*_logs(session.meters.result()), "learning_rate"]
-        known += [f"val_{figure}" for figure in session.validator.names if session.valid]
-        monitor = getattr(callback, "monitor", None)
-        if monitor and monitor not in known and getattr(callback, "save_best_only", True):
-            cause = f"it watches {monitor}, and this run has {', '.join(known)}"
-        if cause:
-            raise InputError(f"{name} cannot work here: {cause}.")
-        if monitor and getattr(callback, "mode", None) == "auto":  # it would ask compile's metrics
-            callback.mode = (
-                "min" if session.stopping.should_fall(monitor.removeprefix("val_")) else "max"
-            )
+
+def _check(callback: Any, loop: Loop) -> None:
+    cause = next((why for kind, why in _UNFIT.items() if isinstance(callback, kind)), None)
+    if isinstance(callback, _SETTING_THE_RATE) and not loop.parts.rate.is_the_callers:
+        cause = "a schedule sets the rate. Give a Keras optimizer with a number as its rate"
+    known = [*_logs(loop.parts.meters.result()), "learning_rate"]
+    if loop.data.valid:
+        known += [f"val_{figure}" for figure in loop.parts.validator.names(loop.data.valid)]
+    monitor = getattr(callback, "monitor", None)
+    if monitor and monitor not in known and getattr(callback, "save_best_only", True):
+        cause = f"it watches {monitor}, and this run has {', '.join(known)}"
+    if cause:
+        raise InputError(f"{type(callback).__name__} cannot work here: {cause}.")
+    if monitor and getattr(callback, "mode", None) == "auto":  # it would ask compile's metrics
+        callback.mode = "min" if loop.stopping.should_fall(monitor.removeprefix("val_")) else "max"
 
 
 class _Compiled:

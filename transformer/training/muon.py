@@ -7,6 +7,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from transformer.errors import require_private
 from transformer.training.relative_adam import adam_step
 
 STACK = 12  # matrices in one batched product: few enough to share out evenly to cores
@@ -33,6 +34,7 @@ class Muon(keras.optimizers.Optimizer):
         **kwargs: Any,
     ) -> None:
         super().__init__(learning_rate=learning_rate, **kwargs)
+        require_private(keras.optimizers.Optimizer, "_backend_update_step")  # overridden below
         self.momentum = momentum
         self.beta_1, self.beta_2, self.epsilon = beta_1, beta_2, epsilon
 

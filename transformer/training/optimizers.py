@@ -12,7 +12,7 @@ from transformer.config import optimizers as defaults
 from transformer.config.declaring import flag
 from transformer.config.options import TrainerOptions
 from transformer.engines.adapter import ModelAdapter
-from transformer.errors import InputError
+from transformer.errors import InputError, require_private
 from transformer.storage.variables import named_weights
 from transformer.training.muon import Muon
 from transformer.training.placement import Placement
@@ -32,23 +32,27 @@ _BY_NAME: dict[str, tuple[type, dict[str, Any]]] = {
 
 
 def prepare(
-    optimizer: Any, adapter: ModelAdapter, options: TrainerOptions, placement: Placement
+    optimizer: Any,
+    adapter: ModelAdapter,
+    options: TrainerOptions,
+    placement: Placement,
+    is_fine_tuning: bool,
 ) -> Any:
     """The optimizer that makes the updates, from a name or from the caller's own."""
     if not isinstance(optimizer, str):
         return _adopted(optimizer, options, placement.strategy)
     with placement.scope():
         d_model = adapter.model.architecture.d_model if adapter.has_fast_paths else None
-        return _made(optimizer, options, d_model)
+        return _made(optimizer, options, d_model, is_fine_tuning)
 
 
-def _made(name: str, options: TrainerOptions, d_model: int | None) -> Any:
+def _made(name: str, options: TrainerOptions, d_model: int | None, is_fine_tuning: bool) -> Any:
     if (name := name.lower()) not in _BY_NAME:
         raise InputError(f"The optimizer must be one of {', '.join(_BY_NAME)}, not {name!r}.")
     for key in {"learning_rate", "weight_decay"} & (options.optimizer_settings or {}).keys():
         raise InputError(f"Give {key} as {flag(key)}, not in --optimizer-settings.")
     kind, settings = _BY_NAME[name]
-    rate = options.learning_rate or defaults.learning_rate(name, d_model, bool(options.init_from))
+    rate = options.learning_rate or defaults.learning_rate(name, d_model, is_fine_tuning)
     settings = {**settings, "weight_decay": defaults.WEIGHT_DECAYS.get(name)}
     try:
         return kind(learning_rate=rate, **{**settings, **(options.optimizer_settings or {})})
@@ -68,12 +72,12 @@ def _adopted(optimizer: Any, options: TrainerOptions, strategy: Any) -> Any:
             "learning_rate and optimizer_settings are for an optimizer given by name. "
             "Set them on your own optimizer instead."
         )
-    if optimizer._distribution_strategy is not strategy:
+    if require_private(optimizer, "_distribution_strategy") is not strategy:
         raise InputError("Create the optimizer inside the same strategy.scope() as the model.")
     return optimizer
 
 
-def build(optimizer: Any, variables: Sequence[Any], options: TrainerOptions, ours: bool) -> None:
+def build(optimizer: Any, variables: Sequence[Any], options: TrainerOptions, by_name: bool) -> None:
     """Create the optimizer's state. A decay that we set spares biases and norms."""
     if options.weight_decay is not None:
         if optimizer.built:
@@ -81,7 +85,7 @@ def build(optimizer: Any, variables: Sequence[Any], options: TrainerOptions, our
         optimizer.weight_decay = options.weight_decay or None
     if optimizer.built:
         return
-    if ours or options.weight_decay is not None:
+    if by_name or options.weight_decay is not None:
         spared = [v for v in variables if len(v.shape) < 2 or v.name == "bias"]
         optimizer.exclude_from_weight_decay(var_list=spared)
     optimizer.build(variables)

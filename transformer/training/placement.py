@@ -16,39 +16,45 @@ from transformer.engines.adapter import ModelAdapter
 from transformer.errors import InputError
 
 Result = TypeVar("Result")
+_THREADED = tf.distribute.MirroredStrategy, tf.distribute.MultiWorkerMirroredStrategy
 _GRAPPLER_SWITCH = threading.RLock()  # the process has just one
 
 
 class Placement:
+    """Decides once how the step runs: plainly on a CPU, plainly on a GPU, with XLA, or on a TPU."""
+
     def __init__(self, adapter: ModelAdapter, options: TrainerOptions) -> None:
-        self.strategy = adapter.model.distribute_strategy
-        self.kind = devices.kind(self.strategy)
-        self.replicas = self.strategy.num_replicas_in_sync
-        self.chief = devices.is_chief(self.strategy)
-        self.agree = devices.agreement(self.strategy)
-        # Only our own model is known to take XLA: cuDNN's LSTM and py_function, for two, do not.
-        self._plain_model = adapter.is_stock
-        asked = options.jit_compile if self._plain_model else bool(options.jit_compile)
-        self.fixed = devices.fixed_shapes(self.strategy, asked)
+        self.strategy = strategy = adapter.model.distribute_strategy
+        self.replicas = strategy.num_replicas_in_sync
+        self.has_replica_threads = self.replicas > 1 or isinstance(strategy, _THREADED)
+        self.chief = devices.is_chief(strategy)
+        self.agree = devices.agreement(strategy)
+
+        kind, use_xla = devices.kind(strategy), options.jit_compile
+        if use_xla is None:  # of other models, cuDNN's LSTM and py_function do not take XLA
+            use_xla = adapter.is_stock and kind == "GPU" and devices.gpu_suits_xla()
+        self.fixed_shapes = use_xla or kind == "TPU"
+        self.jit_compile = use_xla and kind != "TPU"  # a TPU's strategy compiles by itself
+        self.is_plain_cpu = kind == "CPU" and not use_xla
+        self.streams = machine.streams() if self.is_plain_cpu else 1
+
         self.compiled: set[Hashable] = set()
         self.compiling_seconds = 0.0
+        self._takes_any_length = adapter.is_stock
         self._say = console.silent if options.quiet or not self.chief else console.say
-        self.jit = self.fixed and self.kind != "TPU"  # a TPU's strategy compiles by itself
-        self.plain_cpu = self.kind == "CPU" and not self.fixed
-        self.streams = machine.streams() if self.plain_cpu else 1
-        _set_precision(adapter, options.precision, self.strategy)
+        _set_precision(adapter, options.precision, strategy)
 
     def scope(self) -> contextlib.AbstractContextManager:
         return self.strategy.scope()
 
     def shapes(self, multiple: int = 1) -> Shapes:
-        return Shapes(self.fixed, multiple, unbounded=self._plain_model)
+        return Shapes(self.fixed_shapes, multiple, unbounded=self._takes_any_length)
 
     @contextlib.contextmanager
     def compiling(self, what: Hashable, source: Any, target: Any) -> Iterator[None]:
         """Around a call of a graph. XLA compiles each new shape, which no budget should pay for."""
         key = what, source.shape[-2:], target.shape[-2:]
-        if not self.fixed or key in self.compiled:
+        if not self.fixed_shapes or key in self.compiled:
             yield
             return
         self.compiled.add(key)
@@ -59,11 +65,15 @@ class Placement:
         self.compiling_seconds += time.monotonic() - began
 
     def compile(self, function: Callable) -> Callable:
-        return tf.function(function, jit_compile=True, autograph=False) if self.jit else function
+        return (
+            tf.function(function, jit_compile=True, autograph=False)
+            if self.jit_compile
+            else function
+        )
 
     def graph(self, function: Callable, signature: Sequence[tf.TensorSpec]) -> Any:
         """One trace for all shapes; or, where they are fixed, one for each."""
-        return tf.function(function, None if self.fixed else signature, autograph=False)
+        return tf.function(function, None if self.fixed_shapes else signature, autograph=False)
 
     def inference(self, function: Callable, signature: Sequence[tf.TensorSpec]) -> Any:
         """A graph that gives every replica the same input, and returns the first one's output."""
@@ -80,16 +90,10 @@ class Placement:
 
     def map(self, function: Callable[[Any], Result], items: Iterable[Any]) -> list[Result]:
         """`function` of each item, in order, and on a CPU side by side."""
-        if self.streams == 1 or self.strategy is not _default_strategy():
+        if self.streams == 1 or not devices.is_default(self.strategy):
             return [function(item) for item in items]
         with ThreadPoolExecutor(self.streams) as pool:
             return list(pool.map(function, items))
-
-
-def outside_any_scope(make: Callable[[], Result]) -> Result:
-    """Call `make` so that its variables are plain ones. A strategy's scope ends at its thread."""
-    with ThreadPoolExecutor(1) as pool:
-        return pool.submit(make).result()
 
 
 @contextlib.contextmanager
@@ -110,7 +114,7 @@ def explained_errors() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def as_written() -> Iterator[None]:
+def without_grappler() -> Iterator[None]:
     """Run graphs without Grappler, which spends seconds on one that is already tuned by hand."""
     optimizer = tf.config.optimizer
     with _GRAPPLER_SWITCH:
@@ -122,14 +126,10 @@ def as_written() -> Iterator[None]:
             optimizer.set_experimental_options({"disable_meta_optimizer": before})
 
 
-def _default_strategy() -> tf.distribute.Strategy:
-    return outside_any_scope(tf.distribute.get_strategy)
-
-
 def _set_precision(adapter: ModelAdapter, precision: str | None, strategy: Any) -> None:
     """Choose for our model, unless its builder did. Another model changes only on request."""
-    # Imported models with RMS norms were trained in bfloat16, and nothing kept their states small.
-    overflows = adapter.architecture and adapter.architecture.style.norm_kind == "rms"
+    # Models with unscaled attention were trained in bfloat16, and nothing kept their states small.
+    overflows = adapter.architecture and adapter.architecture.style.attention_scale == 1
     if precision is None and adapter.has_fast_paths and adapter.model.compute_dtype == "float32":
         precision = devices.default_precision(strategy)
         precision = "float32" if precision == "float16" and overflows else precision

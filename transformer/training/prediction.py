@@ -9,9 +9,12 @@ import tensorflow as tf
 from transformer.data.shapes import ladder
 from transformer.engines.adapter import ModelAdapter
 from transformer.engines.decoders import Decoder, PlainDecoder, Prober
+from transformer.model import SOURCE, TARGET
 from transformer.search.greedy import greedy_search
 from transformer.storage.probe import Probe
 from transformer.training.placement import Placement, explained_errors
+
+PROBE_LENGTH = 24
 
 
 class Predictor:
@@ -25,7 +28,8 @@ class Predictor:
     def choose_decoder(self) -> None:
         """Use the model's cache from now on, if it agrees with `call` on the present weights."""
         if self._adapter.architecture and self._adapter.has_fast_paths:
-            probe = Probe.random(self._adapter.architecture.vocab_sizes, (12, 12))
+            lengths = [self._adapter.longest(side, PROBE_LENGTH) - 1 for side in (SOURCE, TARGET)]
+            probe = Probe.random(self._adapter.architecture.vocab_sizes, lengths)
             probe = probe.answered(self._prober.logits(probe))
             self._use_cache = self._prober.cache_reproduces(probe)
 
@@ -41,11 +45,11 @@ class Predictor:
         rows, given = prefix.shape
         if not rows:
             return prefix
+        # The last id is never fed, so it needs no position.
+        max_length = self._adapter.longest(TARGET, given + max_length - 1) - given + 1
         fixed_length = 0
-        if self._placement.fixed:
-            fixed_length = (
-                ladder(max_length) if self._adapter.has_fast_paths else max(max_length, 1)
-            )
+        if self._placement.fixed_shapes:
+            fixed_length = ladder(max_length) if self._adapter.is_stock else max(max_length, 1)
         source = self._shapes((source, prefix[:, :1]))[0]
         prefix = np.concatenate([prefix, prefix[:1].repeat(len(source) - rows, 0)])
         graph = self._graph(training, fixed_length)

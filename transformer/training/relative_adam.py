@@ -6,6 +6,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from transformer.errors import require_private
+
 LEAST_SIZE = 0.01  # so that weights which start at zero can move
 MOST_MEASURED = 2**14  # elements of each weight: enough to know its size
 
@@ -26,6 +28,7 @@ class RelativeAdam(keras.optimizers.Optimizer):
         **kwargs: Any,
     ) -> None:
         super().__init__(learning_rate=learning_rate, **kwargs)
+        require_private(keras.optimizers.Optimizer, "_backend_update_step")  # overridden below
         self.beta_1, self.beta_2, self.epsilon = beta_1, beta_2, epsilon
 
     def build(self, variables: Sequence[keras.Variable]) -> None:

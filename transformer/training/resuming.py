@@ -1,79 +1,115 @@
-"""Taking a folder for a run, and bringing the variables to where its latest save left them."""
+"""Taking a folder for a run, and bringing the variables to where its last checkpoint left them."""
 
+import dataclasses
 import warnings
+from collections.abc import Mapping
 
 import keras
 import numpy as np
 import tensorflow as tf
 
 from transformer.console import Say
+from transformer.data.prepared import TextSetup
+from transformer.engines.adapter import ModelAdapter
 from transformer.errors import InputError
-from transformer.model import Transformer
-from transformer.storage.record import BareRecord
+from transformer.storage.record import BareRecord, CustomModel, Record, Sides
 from transformer.storage.run_folder import RunFolder
+from transformer.storage.stored_model import usual_limits
 from transformer.storage.variables import assign_weights
+from transformer.training.checkpoints import Checkpoints
 from transformer.training.placement import Placement
-from transformer.training.saves import Saves
+
+Start = RunFolder | Mapping[str, np.ndarray]  # of the weights that fine-tuning begins with
 
 
-def claim(folder: RunFolder, model: keras.Model, overwrite: bool, say: Say) -> None:
-    """Make the folder a bare Trainer's, unless it is a run's. The lock is held."""
+def check_folder(checkpoints: Checkpoints, text: TextSetup | None) -> None:
+    """Refuse a folder that cannot be written, or that holds somebody else's run."""
+    folder = checkpoints.folder
+    folder.check_writable()
+    checkpoints.check_ours()
+    found = folder.read_record()
+    is_of_train = bool(text and text.record.run)
+    if isinstance(found, Record) and not is_of_train and (found.run or not text):
+        raise InputError(
+            f"{folder} holds a run of train.py or of prepare's batches, with its own tokenizer. Go "
+            "on with those, translate with Translator.load, or give Trainer another folder."
+        )
+
+
+def claim(
+    folder: RunFolder, adapter: ModelAdapter, text: TextSetup | None, overwrite: bool, say: Say
+) -> None:
+    """Write what describes the run into its folder. The lock is held."""
+    if text:
+        custom = _custom_model(adapter, text.record)
+        text.write(folder, overwrite, say, architecture=adapter.architecture, custom=custom)
+        return
     if overwrite:
         folder.clear(say)
-    if not folder.has_progress() and isinstance(folder.read_record(), BareRecord | None):
-        folder.write_record(
-            BareRecord(model.architecture if isinstance(model, Transformer) else None)
-        )
+    if not folder.has_progress():
+        folder.write_record(BareRecord(adapter.architecture))
 
 
-def resume(saves: Saves, model: keras.Model, placement: Placement, say: Say) -> set[str]:
-    """Restore the newest whole save. Returns the groups that it held: none, if there is no save."""
-    folder, state = saves.folder, saves.state
+def resume(
+    checkpoints: Checkpoints, adapter: ModelAdapter, placement: Placement, say: Say
+) -> set[str]:
+    """Restore the newest whole checkpoint. Return the groups that it held: none, without one."""
+    folder, state = checkpoints.folder, checkpoints.state
     placement.agree(0)  # the others wait for the chief to prepare the folder
-    if save := saves.newest():
-        check_architecture(folder, model)
-        saves.restore(*save)
+    prefix, contents = checkpoints.newest() or (None, {})
+    if prefix:
+        check_architecture(folder, adapter)
+        checkpoints.restore(prefix, contents)
         where = f"in epoch {state.epoch + 1}" if state.index else f"after epoch {state.epoch}"
-        say(f"Restored {save[0].name} from {folder}: step {state.step:,}, {where}.")
+        say(f"Restored {prefix.name} from {folder}: step {state.step:,}, {where}.")
     else:
         state.deserialize("{}")
+    state.input_keys = adapter.input_keys
     if placement.agree(state.step * placement.chief) != [state.step]:
-        raise InputError(f"This machine sees other saves in {folder} than the chief. Share it.")
-    _give_replicas_own_seeds(model, placement)
+        raise InputError(
+            f"This machine sees other checkpoints in {folder} than the chief. Share it."
+        )
+    _give_replicas_own_seeds(adapter.model, placement)
     if placement.chief:
-        saves.tidy(save[0] if save else None)
-    return set(save[1] if save else ())
+        checkpoints.tidy(prefix)
+    return set(contents)
 
 
-def restore_weights(saves: Saves, model: keras.Model, start: RunFolder | None, say: Say) -> bool:
-    """Load the latest save's weights alone, and write nothing. Returns whether there were any."""
-    if save := saves.newest():
-        check_architecture(saves.folder, model)
-        saves.restore(*save, weights_only=True)
-        say(f"Restored the weights of {save[0].name} from {saves.folder}.")
-    elif start:
-        load_start(model, start)
+def restore_weights(
+    checkpoints: Checkpoints, adapter: ModelAdapter, start: Start | None, say: Say
+) -> bool:
+    """Load the latest checkpoint's weights alone. Return whether there were any."""
+    if newest := checkpoints.newest():
+        check_architecture(checkpoints.folder, adapter)
+        checkpoints.restore(*newest, weights_only=True)
+        say(f"Restored the weights of {newest[0].name} from {checkpoints.folder}.")
+    elif start is not None:
+        load_start(adapter, start)
     else:
         warnings.warn(
-            f"There is no checkpoint in {saves.folder} and this Trainer has not trained, so the "
-            "model is used as it was given.",
+            f"There is no checkpoint in {checkpoints.folder} and this Trainer has not trained, so "
+            "the model is used as it was given.",
             stacklevel=4,
         )
-    return bool(save or start)
+    return bool(newest) or start is not None
 
 
-def load_start(model: keras.Model, origin: RunFolder) -> None:
-    """Give the model the best weights of another run."""
-    weights = origin.read_weights()
-    check_architecture(origin, model)
-    assign_weights(model, weights, origin.weights)
+def load_start(adapter: ModelAdapter, start: Start) -> None:
+    """Give the model those weights, or the best ones of that run."""
+    if isinstance(start, RunFolder):
+        weights = start.read_weights()
+        check_architecture(start, adapter)
+        assign_weights(adapter.model, weights, start.weights)
+    else:
+        assign_weights(adapter.model, start, "The starting model")
 
 
-def check_architecture(folder: RunFolder, model: keras.Model) -> None:
+def check_architecture(folder: RunFolder, adapter: ModelAdapter) -> None:
     """Weights of the same shapes may still mean something else, as with another number of heads."""
     record = folder.read_record()
-    stored = record.architecture if record and isinstance(model, Transformer) else None
-    if stored and (differences := model.architecture.differences(stored)):
+    if not (record and record.architecture and adapter.architecture):
+        return
+    if differences := adapter.architecture.differences(record.architecture):
         raise InputError(
             f"The model in {folder} does not match this one: {'; '.join(differences)}. "
             "Build the model as it was, or use another folder."
@@ -81,8 +117,22 @@ def check_architecture(folder: RunFolder, model: keras.Model) -> None:
 
 
 def seeds(model: keras.Model) -> list[tf.Variable]:
-    """The state of Keras's own random layers, which is no weight."""
+    """Return the state of Keras's own random layers, which is no weight."""
     return [v.value for v in model.variables if v.name == "seed_generator_state"]
+
+
+def _custom_model(adapter: ModelAdapter, record: Record) -> CustomModel | None:
+    """Describe a model that only the user's code can build, and the lengths that it takes."""
+    if not record.custom and (adapter.is_stock or record.run):  # `train` knows who built it
+        return None
+    tags, limits = record.chosen_tags, usual_limits(record.longest)
+    wanted = limits.source + len(tags.source) + 1, limits.target + len(tags.target) + 1
+    source, target = (
+        longest if (longest := adapter.longest(side, length)) < length else None
+        for side, length in enumerate(wanted)
+    )
+    custom = record.custom or CustomModel(type(adapter.model).__name__)
+    return dataclasses.replace(custom, max_lengths=Sides(source, target))
 
 
 def _give_replicas_own_seeds(model: keras.Model, placement: Placement) -> None:

@@ -80,7 +80,7 @@ class LearningRate:
 
     @contextlib.contextmanager
     def fitting(self) -> Iterator[None]:
-        """Around a `fit`, from before it restores a save. The rate found here is the one asked."""
+        """Enclose a `fit`, from before it restores anything, to note the rate that was asked."""
         self._asked = self.value
         self._peak = self._asked if self.scheduled else 0.0
         try:

@@ -1,4 +1,4 @@
-"""Where a run stands. Every save holds this, beside the variables."""
+"""Where a run stands. Every checkpoint holds this, beside the variables."""
 
 import dataclasses
 import json
@@ -6,7 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 
-Row = dict[str, Any]
+from transformer.training.status import Row
 
 
 @dataclasses.dataclass(eq=False)
@@ -24,6 +24,8 @@ class State(tf.train.experimental.PythonState):
     mark: list[float] | None = None  # the rank that counts as improvement once it is beaten
     stale: int = 0  # validations since then
     cooldown: list[int] | None = None  # its first and last step, in a run without a budget
+    input_keys: list[str] | None = None  # of a subclassed model that takes a dictionary
+    keras_callbacks: dict[str, Any] = dataclasses.field(default_factory=dict)  # their counters
     callers_rate: float | None = None  # what the caller set on the optimizer
 
     @property

@@ -7,7 +7,8 @@ from transformer.config.options import TrainerOptions
 from transformer.console import count
 from transformer.errors import InputError
 from transformer.training.schedule import COOLING_FROM, warmup_steps
-from transformer.training.state import Row, State
+from transformer.training.state import State
+from transformer.training.status import Row
 
 PATIENCE = 4  # of a run without a budget
 _SHARES = "_accuracy", "_exact_match", "_precision", "_recall", "_f1"
@@ -22,6 +23,7 @@ class Stopping:
     ) -> None:
         """`metric` is the column that is watched, if any; `losses` name those that should fall."""
         self._options, self._state, self.metric = options, state, metric
+        self.requested: str | None = None  # why a callback wants the run to end
         self._losses = losses
         self._sign = -1 if metric and self.should_fall(metric.split("_", 1)[1]) else 1
         if (options.stop_at or 0) > 1 and (metric or "").endswith(_SHARES):

@@ -13,13 +13,14 @@ from transformer.config.options import TrainerOptions
 from transformer.data.batching import pad
 from transformer.data.shapes import Batch
 from transformer.engines.adapter import ModelAdapter
+from transformer.model import TARGET
 from transformer.storage.variables import swapped
 from transformer.text import scoring
 from transformer.training.average import AVERAGE_EVERY, Average
 from transformer.training.feed import HeldOut
 from transformer.training.placement import Placement, explained_errors
 from transformer.training.prediction import Predictor
-from transformer.training.state import Row
+from transformer.training.status import Row
 from transformer.training.step import losses
 from transformer.training.step.objective import Criteria, Sums, plain_objective
 
@@ -37,29 +38,31 @@ class Validator:
         options: TrainerOptions,
         placement: Placement,
         predictor: Predictor,
-        end_token: int | None,
-        detokenize: Callable[[list[int]], str] | None,
     ) -> None:
-        self._placement, self._end, self._detokenize = placement, end_token, detokenize
-        self._adapter, self._model = adapter, adapter.model
-        self._sample = options.valid_sample or SAMPLE
-        self._predict = predictor
+        self._adapter, self._model, self._placement = adapter, adapter.model, placement
+        self._sample, self._predict = options.valid_sample or SAMPLE, predictor
         top_k = {f"top_{k}_accuracy": partial(losses.in_top_k, k) for k in options.top_k}
         criteria = dataclasses.replace(
             criteria, smoothing=0.0, metrics={**top_k, **criteria.metrics}
         )
-        if placement.plain_cpu and criteria.loss is losses.cross_entropy:
+        if placement.is_plain_cpu and criteria.loss is losses.cross_entropy:
             criteria = dataclasses.replace(criteria, loss=losses.cross_entropy_to_report)
         self._objective = plain_objective(adapter, criteria, training=False)
         self._shapes = placement.shapes()
         self.graphs: dict[np.dtype, Callable] = {}
         self._criteria = criteria
-        self.names = ["loss", "perplexity", "accuracy", *criteria.extras]
-        self.names += ["bleu", "chrf", "wer", "cer"] if detokenize else []
-        self.names += [] if end_token is None else ["exact_match", "precision", "recall", "f1"]
+
+    def names(self, data: HeldOut) -> list[str]:
+        """Return the figures that a validation on `data` gives."""
+        names = ["loss", "perplexity", "accuracy", *self._criteria.extras]
+        if data.detokenize:
+            names += ["bleu", "chrf", "wer", "cer"]
+        if data.end_token is not None:
+            names += ["exact_match", "precision", "recall", "f1"]
+        return names
 
     def row(self, data: HeldOut, average: Average | None, step: int) -> Row:
-        """A validation's figures: of the weights, or of their average if it wins a trial."""
+        """A validation's figures: of the weights, or of their average if that has a lower loss."""
         chosen: Mapping[str, tf.Variable] = {}
         sums, rest = [], data.batches
         if average and step >= AVERAGE_EVERY:
@@ -77,7 +80,7 @@ class Validator:
 
     def decoded(self, data: HeldOut, most: int | None = None) -> dict[str, float]:
         """Scores of greedy output, on at most `most` sentences spread evenly over the data."""
-        if self._end is None:
+        if data.end_token is None:
             return {}
         self._predict.choose_decoder()
         rows = [
@@ -91,21 +94,26 @@ class Validator:
         groups = [sample[i : i + DECODED_TOGETHER] for i in range(0, len(sample), DECODED_TOGETHER)]
         # With XLA, all groups are padded as the whole would be, so that one compilation serves.
         sizes = [max(map(len, side)) for side in zip(*sample, strict=True)]
-        least = sizes if self._placement.fixed else [0, 0]
-        decoded = self._placement.map(partial(self._decode, data.given, least), groups)
-        outputs = [self._content(ids[data.given :]) for group in decoded for ids in group]
-        references = [self._content(target[data.given :]) for _, target in sample]
+        least = sizes if self._placement.fixed_shapes else [0, 0]
+        self._adapter.longest(TARGET, sizes[1] * 5 // 4 + 2 + data.given)  # before threads ask
+        decoded = self._placement.map(
+            partial(self._decode, data.given, data.end_token, least), groups
+        )
+        outputs = [
+            _content(ids[data.given :], data.end_token) for group in decoded for ids in group
+        ]
+        references = [_content(target[data.given :], data.end_token) for _, target in sample]
         scores = {"exact_match": scoring.exact_match(outputs, references)}
-        if self._detokenize:
-            texts = [_text(self._detokenize(ids)) for ids in outputs]
-            scores = scoring.text_scores(texts, [_text(self._detokenize(i)) for i in references])
+        if data.detokenize:
+            texts = [_text(data.detokenize(ids)) for ids in outputs]
+            scores = scoring.text_scores(texts, [_text(data.detokenize(i)) for i in references])
         return {**scores, **scoring.token_scores(outputs, references)}
 
     def evaluate(self, data: HeldOut) -> dict[str, float]:
         """Every figure, on all of the data, and the time that a sentence took."""
         began = time.perf_counter()
         scores = self._means(self._sums(data.batches))
-        if self._end is not None:
+        if data.end_token is not None:
             self.decoded(data, 1)  # so that the time is of decoding, and not of tracing
             began = time.perf_counter()
         scores |= self.decoded(data)
@@ -139,20 +147,17 @@ class Validator:
         means = self._criteria.reported(means, tokens)
         return {"loss": means["loss"], "perplexity": math.exp(min(means["loss"], 700)), **means}
 
-    def _decode(self, given: int, least: list[int], rows: Sequence[_IdPair]) -> list[list[int]]:
-        assert self._end is not None
+    def _decode(
+        self, given: int, end_token: int, least: list[int], rows: Sequence[_IdPair]
+    ) -> list[list[int]]:
         sources, targets = map(pad, zip(*rows, strict=True), least)
-        # Another model may have no positions past its longest target.
-        longest = (
-            targets.shape[1] * 5 // 4 + 2
-            if self._adapter.has_fast_paths
-            else targets.shape[1] - given
-        )
-        return self._predict(sources, targets[:, :given], longest, self._end).tolist()
+        longest = targets.shape[1] * 5 // 4 + 2
+        return self._predict(sources, targets[:, :given], longest, end_token).tolist()
 
-    def _content(self, ids: list[int]) -> list[int]:
-        """The ids before the end."""
-        return [i for i in (ids[: ids.index(self._end)] if self._end in ids else ids) if i]
+
+def _content(ids: list[int], end_token: int) -> list[int]:
+    """Return the ids before the end."""
+    return [i for i in (ids[: ids.index(end_token)] if end_token in ids else ids) if i]
 
 
 def _trial_and_rest(batches: Sequence[Batch]) -> tuple[Sequence[Batch], Sequence[Batch]]:

@@ -12,6 +12,7 @@ from sacrebleu.significance import PairedTest
 
 from transformer.config.options import EvaluateOptions
 from transformer.data.scored import Scored
+from transformer.errors import require_private
 from transformer.text import scoring
 from transformer.text.codes import find_codes, intact
 from transformer.text.normalizing import normalize
@@ -122,7 +123,7 @@ def bootstrap(metric: Any, outputs: Sequence[list[str]], references: list[list[A
     It holds all resamples at once, gigabytes for a large set. There we deal the sentences into
     groups and draw those, which leaves the score and its variance as they are.
     """
-    per_sentence = metric._extract_corpus_statistics
+    per_sentence = require_private(metric, "_extract_corpus_statistics")
 
     def per_group(hypotheses: list[str], references: Any) -> list[list[int]]:
         counts = np.array(per_sentence(hypotheses, references))

@@ -11,14 +11,17 @@ from typing import TYPE_CHECKING, Any, overload
 import numpy as np
 
 from transformer import console, pretrained
+from transformer.config.declaring import takes
 from transformer.config.options import (
     DEFAULT_BEAM,
     DEFAULT_FOLDER,
     DEFAULT_LENGTH_PENALTY,
+    LOAD_KEYWORDS,
     FileOptions,
     SearchOptions,
     TranslatorOptions,
 )
+from transformer.engines.custom import with_code
 from transformer.engines.selection import open_engine
 from transformer.engines.tensorflow_engine import TensorFlowEngine
 from transformer.errors import InputError
@@ -36,6 +39,9 @@ from transformer.translation.results import Draft, Hypothesis, Result
 from transformer.translation.texts import Job
 
 if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from transformer.config.keywords import FileKeywords, LoadKeywords
     from transformer.translation.files import Account
 
 WIDE_BEAM = 8  # for a sentence whose best translation does not hold
@@ -45,6 +51,7 @@ class Translator:
     """Translates with a trained model. Get one from `load`; threads and forks may share it."""
 
     def __init__(self, stored: StoredModel, options: TranslatorOptions) -> None:
+        stored = with_code(stored, options.architecture)
         self._stored = stored = stored.toward(options.source_lang, options.target_lang)
         self._languages = languages = stored.record.source_lang, stored.record.target_lang
         self._memory = Memory(read_entries(options.memory, "memory", *languages))
@@ -60,21 +67,25 @@ class Translator:
         self._engine = open_engine(stored, options.engine, options.device)
 
     @classmethod
+    @takes(TranslatorOptions, LOAD_KEYWORDS)
     def load(
-        cls, checkpoint_folder: str | os.PathLike[str] = DEFAULT_FOLDER, **options: Any
+        cls,
+        checkpoint_folder: str | os.PathLike[str] = DEFAULT_FOLDER,
+        **options: "Unpack[LoadKeywords]",
     ) -> "Translator":
         """Open a run or an exported folder. It never downloads.
 
-        `engine` is "auto", "tensorflow" or "ctranslate2", and `device` "cpu", "gpu", "gpu:N" or
-        "auto". `source_lang` and `target_lang` choose among the model's directions. `memory` and
-        `glossary` are files or lists of pairs. `protect` overrides the model's own setting, and
-        `min_score` withholds what scores less.
+        In Python, `memory` and `glossary` may also be lists of pairs, and `architecture` is the
+        function itself.
         """
         settings = TranslatorOptions.of(options)
         return cls(StoredModel.read(RunFolder(checkpoint_folder)), settings)
 
     @classmethod
-    def from_pretrained(cls, name: str | os.PathLike[str], **options: Any) -> "Translator":
+    @takes(TranslatorOptions, LOAD_KEYWORDS)
+    def from_pretrained(
+        cls, name: str | os.PathLike[str], **options: "Unpack[LoadKeywords]"
+    ) -> "Translator":
         """Like `load`, for a hub's name or a folder in the hub's layout."""
         settings = TranslatorOptions.of(options)
         return cls(pretrained.open_model(name), settings)
@@ -145,11 +156,12 @@ class Translator:
         segments = [text if isinstance(text, Segment) else Segment(text) for text in given]
         return self._job(beam, length_penalty, split, n_best).results(segments)
 
+    @takes(FileOptions)
     def translate_file(
         self,
         input: str | os.PathLike[str],
         output: str | os.PathLike[str] | None = None,
-        **options: Any,
+        **options: "Unpack[FileKeywords]",
     ) -> "Account":
         """Translate a file, or those of a folder, into the same format; returns an account of it.
 

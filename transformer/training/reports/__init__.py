@@ -1,1 +1,1 @@
-"""What a run shows of itself. Each report is a callback, like a user's."""
+"""What a run shows of itself. Each report is a listener, and only reads."""

@@ -9,10 +9,8 @@ import tensorflow as tf
 
 from transformer import console
 from transformer.storage import files
-from transformer.storage.run_folder import EVENTS_SUFFIX
-from transformer.training.callbacks import Callback
-from transformer.training.session import Session
-from transformer.training.state import Row
+from transformer.storage.run_folder import EVENTS_SUFFIX, RunFolder
+from transformer.training.status import Listener, Row, Status
 
 REDRAW_SECONDS = 30.0  # a drawing takes a good part of a second, and an epoch may take less
 EVENT_STEPS = 96  # a multiple of the steps that XLA takes in one call
@@ -24,35 +22,35 @@ _PANELS = {
 }
 
 
-class Curves(Callback):
+class Curves(Listener):
     """Redraws `curves.png` as training goes, and shows it in a notebook."""
 
-    def __init__(self, session: Session) -> None:
-        self._session = session
+    def __init__(self, folder: RunFolder, quiet: bool) -> None:
+        self._path, self._quiet = folder.curves, quiet
         self._stale, self._drawn_at = False, -math.inf
         self._display: Any = None
 
-    def on_step(self, trainer: Any) -> None:
+    def on_step(self, status: Status) -> None:
         if self._stale and time.monotonic() - self._drawn_at >= REDRAW_SECONDS:
-            self._draw()
+            self._draw(status)
 
-    def on_validation(self, trainer: Any, scores: Row) -> None:
+    def on_validation(self, status: Status, scores: Row) -> None:
         self._stale = True
 
-    def on_epoch_end(self, trainer: Any, row: Row) -> None:
+    def on_epoch_end(self, status: Status, row: Row) -> None:
         self._stale = True
 
-    def on_train_end(self, trainer: Any) -> None:
-        self._draw()
+    def on_train_end(self, status: Status) -> None:
+        self._draw(status)
 
-    def _draw(self) -> None:
-        state, path = self._session.state, self._session.folder.curves
-        if not (rows := [*state.history, *state.validations]):
+    def _draw(self, status: Status) -> None:
+        path, rows = self._path, [*status.history, *status.validations]
+        if not rows:
             return
-        with files.replacing(path) as draft:
-            draw_curves(rows, self._session.feed.length, state.best).savefig(draft, format="png")
+        with files.unless_open_elsewhere(path), files.replacing(path) as draft:
+            draw_curves(rows, status.steps_per_epoch, status.best).savefig(draft, format="png")
         self._stale, self._drawn_at = False, time.monotonic()
-        if console.in_notebook() and not self._session.options.quiet:
+        if console.in_notebook() and not self._quiet:
             from IPython.display import Image, display
 
             if self._display is None:
@@ -95,26 +93,24 @@ def draw_curves(rows: Sequence[Row], epoch_steps: int | None, best: Row | None) 
     return figure
 
 
-class TensorBoard(Callback):
-    def __init__(self, session: Session) -> None:
-        self._session = session
+class TensorBoard(Listener):
+    def __init__(self, folder: RunFolder, every_steps: int | None) -> None:
+        self._path, self._every_steps = folder.events, every_steps or EVENT_STEPS
 
-    def on_train_begin(self, trainer: Any) -> None:
-        self._writer = tf.summary.create_file_writer(
-            str(self._session.folder.events), filename_suffix=EVENTS_SUFFIX
-        )
+    def on_train_begin(self, status: Status) -> None:
+        self._writer = tf.summary.create_file_writer(str(self._path), filename_suffix=EVENTS_SUFFIX)
 
-    def on_step(self, trainer: Any) -> None:
-        if trainer.step % (self._session.options.log_every_steps or EVENT_STEPS) == 0:
-            self._write({"step": trainer.step, **self._session.meters.result()})
+    def on_step(self, status: Status) -> None:
+        if status.step % self._every_steps == 0:
+            self._write({"step": status.step, **status.figures()})
 
-    def on_validation(self, trainer: Any, scores: Row) -> None:
+    def on_validation(self, status: Status, scores: Row) -> None:
         self._write({k: v for k, v in scores.items() if k == "step" or k.startswith("valid_")})
 
-    def on_epoch_end(self, trainer: Any, row: Row) -> None:
+    def on_epoch_end(self, status: Status, row: Row) -> None:
         self._write({k: v for k, v in row.items() if not k.startswith("valid_")})
 
-    def on_train_end(self, trainer: Any) -> None:
+    def on_train_end(self, status: Status) -> None:
         self._writer.close()
 
     def _write(self, row: Row) -> None:

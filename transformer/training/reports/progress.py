@@ -1,15 +1,15 @@
 """What a person sees while a model trains."""
 
 import time
-import warnings
+from collections.abc import Sequence
 from typing import Any
 
 from tqdm import tqdm
 
-from transformer import console, devices
-from transformer.training.callbacks import Callback
-from transformer.training.session import Session
-from transformer.training.state import Row, State
+from transformer import console
+from transformer.config.options import TrainerOptions
+from transformer.storage.run_folder import RunFolder
+from transformer.training.status import Listener, Row, Status
 
 LINE_SECONDS, BAR_SECONDS = 30.0, 1.0
 _SHOWN = {  # beside the loss, in a line of scores
@@ -20,131 +20,118 @@ _SHOWN = {  # beside the loss, in a line of scores
 }
 
 
-class Progress(Callback):
+class Progress(Listener):
     """A bar on a terminal or in a notebook, plain lines elsewhere, and a line for each epoch."""
 
-    def __init__(self, session: Session) -> None:
-        self._session, options = session, session.options
+    def __init__(
+        self, options: TrainerOptions, folder: RunFolder, extras: Sequence[str], scales_loss: bool
+    ) -> None:
+        """`extras` name the user's losses and metrics."""
+        self._options, self._folder = options, folder
+        self._extras, self._scales_loss = extras, scales_loss
         self._say = console.silent if options.quiet else console.say
-        live = console.screen.isatty() or console.in_notebook()
-        self._wants_bar = live and not options.quiet and not options.log_every_steps
+        is_live = console.screen.isatty() or console.in_notebook()
+        self._wants_bar = is_live and not options.quiet and not options.log_every_steps
         self._bar: tqdm | None = None
         self._cell: Any = None  # a notebook's output, which is replaced each time
         self._pending: Row | None = None  # a validation that no epoch's line has shown
         self._origin, self._calls = (0.0, 0.0), 0  # time and progress after the first steps
         self._shown_at, self._shown_tokens = time.monotonic(), 0.0
 
-    def on_train_begin(self, trainer: Any) -> None:
-        placement, precision = self._session.placement, self._session.model.compute_dtype
-        strategy, xla = placement.strategy, ", XLA" if placement.fixed else ""
-        self._say(f"Training on {devices.describe(strategy)}, {precision}{xla}.")
-        if advice := devices.unused_accelerators(strategy):
-            warnings.warn(advice, stacklevel=1)
-
-    def on_step(self, trainer: Any) -> None:
-        session, now = self._session, time.monotonic()
-        self._show_pending()
+    def on_step(self, status: Status) -> None:
+        now = time.monotonic()
+        if self._pending and (scores := self._scores(self._pending, "valid", status)):
+            self._say(f"Step {self._pending['step']:,}: {scores}")
+        self._pending = None
         self._calls += 1
         if self._calls <= 2:  # the first traces the graph, and the run's clock shows that one late
-            self._origin = now, session.stopping.progress(session.feed.length)
-            self._shown_at, self._shown_tokens = now, session.meters.tokens
-        every, waited = session.options.log_every_steps, now - self._shown_at
-        if every and session.state.step % every:
+            self._origin = now, status.progress
+            self._shown_at, self._shown_tokens = now, status.tokens()
+        every, waited = self._options.log_every_steps, now - self._shown_at
+        if every and status.step % every:
             return
         if not every and waited < (BAR_SECONDS if self._wants_bar else LINE_SECONDS):
             return
-        tokens = session.meters.tokens
-        status = f"loss {float(trainer.train_loss.result()):.3f}"
+        tokens, line = status.tokens(), f"loss {status.figures()['train_loss']:.3f}"
         if waited:
             speed = (tokens - self._shown_tokens) / waited
-            status += f", {speed:,.0f} tokens/s{self._time_left(now)}"
+            line += f", {speed:,.0f} tokens/s{self._time_left(now, status.progress)}"
         self._shown_at, self._shown_tokens = now, tokens
-        epoch = self._epoch(session.state.epoch + 1)
-        if not self._wants_bar:
-            self._say(f"{epoch}, step {session.state.step:,}: {status}")
-            return
-        if console.in_notebook():
-            total = session.feed.length
-            self._show_in_cell(f"{epoch}, step {session.state.index}/{total or '?'}: {status}")
-            return
-        if self._bar is None:
-            layout = "{desc} {bar:20} {n_fmt}/{total_fmt}{postfix}"
-            self._bar = tqdm(
-                desc=epoch,
-                total=session.feed.length,
-                leave=False,
-                file=console.screen,
-                bar_format=layout,
-            )
-        self._bar.n = session.state.index
-        self._bar.set_postfix_str(status)
+        self._show_step(line, status)
 
-    def on_validation(self, trainer: Any, scores: Row) -> None:
+    def on_validation(self, status: Status, scores: Row) -> None:
         self._pending = scores
 
-    def on_epoch_end(self, trainer: Any, row: Row) -> None:
+    def on_epoch_end(self, status: Status, row: Row) -> None:
         self._close_bar()
         self._pending, self._shown_at, self._shown_tokens = None, time.monotonic(), 0.0
         speed = f"{row['tokens_per_second']:,.0f} tokens/s, {console.duration(row['seconds'])}"
         if skipped := row["skipped_steps"]:
             speed += f", {console.count(skipped, 'non-finite step')} skipped"
-            if self._session.model.compute_dtype != "float16":  # where it finds the loss scale
+            if not self._scales_loss:  # which is how float16 finds its scale
                 steps = console.count(skipped, "step")
                 console.warn(f"Epoch {row['epoch']} skipped {steps} whose gradient was not finite.")
-        parts = self._scores(row, "train"), self._scores(row, "valid"), speed
+        parts = self._scores(row, "train", status), self._scores(row, "valid", status), speed
         self._say(f"{self._epoch(row['epoch'])}: {' | '.join(filter(None, parts))}")
 
-    def on_train_end(self, trainer: Any) -> None:
-        session, state = self._session, self._session.state
+    def on_train_end(self, status: Status) -> None:
         self._close_bar()
-        spent = console.duration(state.seconds)
-        self._say(f"Stopped at step {state.step:,}, after {spent}: {session.reason}.")
-        if session.interrupted:
-            without = ", without overwrite," if session.options.overwrite else ""
-            self._say(f"Saved in {session.folder}. Run the same again{without} to resume.")
+        spent, best = console.duration(status.seconds), status.best
+        self._say(f"Stopped at step {status.step:,}, after {spent}: {status.stop_reason}.")
+        if status.is_interrupted:
+            without = ", without overwrite," if self._options.overwrite else ""
+            self._say(f"Saved in {self._folder}. Run the same again{without} to resume.")
             return
-        if (best := state.best) and (metric := session.stopping.metric):
+        if best and status.metric:
             kind = "moving average" if best.get("averaged") else "weights"
             when = f"epoch {best['epoch']}, step {best['step']:,}"
-            self._say(f"Best: the {kind} of {when}, with {metric} {best[metric]:.4g}.")
-            if session.options.init_from and state.validations[0]["step"] == 0:
-                self._say(f"Before fine-tuning: {self._scores(state.validations[0], 'valid')}")
-                self._say(f"After fine-tuning:  {self._scores(best, 'valid')}")
-        if test := self._scores(last := state.history[-1], "test"):
+            self._say(
+                f"Best: the {kind} of {when}, with {status.metric} {best[status.metric]:.4g}."
+            )
+            if (first := status.validations[0])["step"] == 0:
+                self._say(f"Before fine-tuning: {self._scores(first, 'valid', status)}")
+                self._say(f"After fine-tuning:  {self._scores(best, 'valid', status)}")
+        if test := self._scores(last := status.history[-1], "test", status):
             milliseconds = last["test_seconds_per_sentence"] * 1000
             self._say(f"With those, {test}, {milliseconds:.1f} ms a sentence.")
-        if state.best and state.best["step"] == 0:
+        if best and best["step"] == 0:
             console.warn(
                 "Fine-tuning never beat the starting weights, so they were kept. "
                 "Try a lower --learning-rate, or more data."
             )
-        elif words := verdict(state):
+        elif words := verdict(status.validations):
             self._say(words)
 
-    def _show_pending(self) -> None:
-        if self._pending and (scores := self._scores(self._pending, "valid")):
-            self._say(f"Step {self._pending['step']:,}: {scores}")
-        self._pending = None
+    def _show_step(self, line: str, status: Status) -> None:
+        epoch, total = self._epoch(status.epoch + 1), status.steps_per_epoch
+        if not self._wants_bar:
+            self._say(f"{epoch}, step {status.step:,}: {line}")
+        elif console.in_notebook():
+            self._show_in_cell(f"{epoch}, step {status.index}/{total or '?'}: {line}")
+        else:
+            if self._bar is None:
+                layout = "{desc} {bar:20} {n_fmt}/{total_fmt}{postfix}"
+                self._bar = tqdm(
+                    desc=epoch, total=total, leave=False, file=console.screen, bar_format=layout
+                )
+            self._bar.n = status.index
+            self._bar.set_postfix_str(line)
 
-    def _scores(self, row: Row, prefix: str) -> str:
-        extras = {
-            name: name.replace("{", "{{").replace("}", "}}") + " {:.4g}"
-            for name in self._session.meters.extras
-        }
-        layouts = {"loss": prefix + " loss {:.3f}", **_SHOWN, **extras}
-        if watched := (self._session.stopping.metric or "").partition("_")[2]:
-            layouts.setdefault(watched, watched + " {:.4g}")
-        values = {name: row.get(f"{prefix}_{name}") for name in layouts}
+    def _scores(self, row: Row, split: str, status: Status) -> str:
+        layouts = {"loss": split + " loss {:.3f}", **_SHOWN}
+        watched = (status.metric or "").partition("_")[2]
+        for name in filter(None, [*self._extras, watched]):
+            layouts.setdefault(name, name.replace("{", "{{").replace("}", "}}") + " {:.4g}")
+        values = {name: row.get(f"{split}_{name}") for name in layouts}
         return ", ".join(layouts[name].format(v) for name, v in values.items() if v is not None)
 
     def _epoch(self, number: int) -> str:
-        total = self._session.options.epochs
+        total = self._options.epochs
         return f"Epoch {number}/{total}" if total else f"Epoch {number}"
 
-    def _time_left(self, now: float) -> str:
+    def _time_left(self, now: float, progress: float) -> str:
         began, before = self._origin
-        progress = self._session.stopping.progress(self._session.feed.length)
-        if progress <= before or not self._session.options.budgeted:
+        if progress <= before or not self._options.budgeted:
             return ""
         return f", {console.duration((now - began) * (1 - progress) / (progress - before))} left"
 
@@ -164,9 +151,9 @@ class Progress(Callback):
             self._bar = None
 
 
-def verdict(state: State) -> str | None:
+def verdict(validations: Sequence[Row]) -> str | None:
     """In words, how the model was doing at the end, and what to try next."""
-    losses = [row["valid_loss"] for row in state.validations if "valid_loss" in row]
+    losses = [row["valid_loss"] for row in validations if "valid_loss" in row]
     if len(losses) < 2:
         return "One validation shows no trend: train longer to see one." if losses else None
     if not losses[-1] <= min(losses) * 1.02 + 0.01:
@@ -174,7 +161,7 @@ def verdict(state: State) -> str | None:
             f"The model was overfitting: its validation loss rose from {min(losses):.3f} to "
             f"{losses[-1]:.3f}. Try more data, a higher --dropout, or a shorter run."
         )
-    if state.validations[-1].get("valid_accuracy", 0) > 0.99:
+    if validations[-1].get("valid_accuracy", 0) > 0.99:
         return "The model had learnt nearly all that its validation data can test. Try it on more."
     if losses[-1] < losses[len(losses) * 3 // 4 - 1] * 0.99:
         return "The model was still improving. Try a larger budget, such as more --epochs."

@@ -1,1 +1,1 @@
-"""One update, in four parts: `objective`, `gradients`, `update`, and the `runner` around them."""
+"""One update: `train_step.py` differentiates the `objective` and hands it to `update`."""

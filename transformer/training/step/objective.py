@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,18 +14,22 @@ from transformer.data.batching import pad
 from transformer.engines.adapter import ModelAdapter
 from transformer.errors import InputError
 from transformer.layers.basic import read, widen
+from transformer.layers.dropout import drawing_seeds_from
 from transformer.layers.generate_mask import generate_mask
 from transformer.model import Transformer
 from transformer.storage.probe import Probe
 from transformer.training.keras_metrics import KerasMetric
+from transformer.training.placement import Placement
 from transformer.training.step import losses
 from transformer.training.step.fused_loss import fused_cross_entropy, sampling
 
 Sums = dict[str, tf.Tensor]  # each figure times its tokens, and "tokens" itself
 Measure = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]  # of (labels, prediction)
-# objective(source, target, seed) -> (the sum to minimise, sums). No seed means no dropout.
-Objective = Callable[[tf.Tensor, tf.Tensor, tf.Tensor | None], tuple[tf.Tensor, Sums]]
-_LEAST_PROBABILITY = 1e-30
+# compute(source, target, seed) -> (the sum to minimise, sums). No seed means no dropout.
+Compute = Callable[[tf.Tensor, tf.Tensor, tf.Tensor | None], tuple[tf.Tensor, Sums]]
+STREAMS_FOR_EXACT_DROPOUT = (
+    4  # each stream draws its own, so their number must not follow the cores
+)
 _TAKEN = {"loss", "accuracy", "penalty", "tokens", "total", "perplexity", "gradient_norm"}
 
 
@@ -39,7 +43,6 @@ class Criteria:
     losses: Mapping[str, Measure] = field(default_factory=dict)
     weights: Mapping[str, float] = field(default_factory=dict)
     metrics: Mapping[str, Measure] = field(default_factory=dict)
-    probabilities: bool = False  # whether the model gives those, and not logits
 
     def __post_init__(self) -> None:
         for name in self.weights.keys() - {"loss", *self.losses}:
@@ -76,13 +79,41 @@ class Criteria:
         return means
 
 
-def plain_objective(adapter: ModelAdapter, criteria: Criteria, training: bool = True) -> Objective:
+@dataclass(frozen=True)
+class Objective:
+    compute: Compute
+    is_fused: bool = False
+    streams: int = 1  # parts of a batch that are computed side by side
+
+
+def choose_objective(
+    adapter: ModelAdapter,
+    criteria: Criteria,
+    variables: Sequence[keras.Variable],
+    placement: Placement,
+    is_label: np.ndarray | None,
+    may_split: bool,
+) -> Objective:
+    """Return the fused objective where it is faster and gives the same, and else the plain one.
+
+    The fused one always splits a batch among a CPU's cores, and the plain one if it `may_split`.
+    """
+    if not (placement.is_plain_cpu and can_fuse(adapter, criteria)):
+        streams = placement.streams if may_split else 1
+        return Objective(plain_objective(adapter, criteria), streams=streams)
+    model = adapter.model
+    is_frozen = not any(variable is model.embeddings[-1].table for variable in variables)
+    compute = fused_objective(model, criteria.smoothing, is_label, is_frozen)
+    streams = STREAMS_FOR_EXACT_DROPOUT if model.exact_dropout else placement.streams
+    return Objective(compute, is_fused=True, streams=streams)
+
+
+def plain_objective(adapter: ModelAdapter, criteria: Criteria, training: bool = True) -> Compute:
     def objective(source: tf.Tensor, target: tf.Tensor, seed: Any) -> tuple[tf.Tensor, Sums]:
         labels = target[:, 1:]
         outputs = adapter.outputs(source, target[:, :-1], training, seed)
-        logits = given = widen(outputs["logits"])
-        if criteria.probabilities:  # the user's own functions get what their model gives
-            logits = tf.math.log(given + _LEAST_PROBABILITY)
+        given = widen(outputs["logits"])  # the user's own functions get what their model gives
+        logits = adapter.as_logits(given)
 
         def mean(measure: Measure, prediction: tf.Tensor) -> tf.Tensor:
             # A Keras loss would average over the padding too; its `call` does not average.
@@ -91,8 +122,8 @@ def plain_objective(adapter: ModelAdapter, criteria: Criteria, training: bool = 
             per_token = value.shape.rank == 2
             return losses.token_mean(value, labels) if per_token else tf.reduce_mean(value)
 
-        ours = criteria.loss in (losses.cross_entropy, losses.cross_entropy_to_report)
-        means = {"loss": mean(criteria.loss, logits if ours else given)}
+        is_standard = criteria.loss in (losses.cross_entropy, losses.cross_entropy_to_report)
+        means = {"loss": mean(criteria.loss, logits if is_standard else given)}
         means["accuracy"] = mean(criteria.accuracy, given)
         states: Sums = {}
         for name, measure in {**criteria.losses, **criteria.metrics}.items():
@@ -126,10 +157,12 @@ def can_fuse(adapter: ModelAdapter, criteria: Criteria) -> bool:
     is_standard = criteria == Criteria(smoothing=criteria.smoothing)
     if not (is_standard and adapter.has_fast_paths and model.compute_dtype == "float32"):
         return False
-    probe = Probe.random(model.architecture.vocab_sizes, (6, 6))
+    probe = Probe.random(
+        model.architecture.vocab_sizes, [adapter.longest(side, 7) - 1 for side in (0, 1)]
+    )
     batch = tf.constant(pad(probe.sources)), tf.constant(pad(probe.targets))
 
-    def loss_and_variables(objective: Objective) -> tuple[float, set]:
+    def loss_and_variables(objective: Compute) -> tuple[float, set]:
         with tf.GradientTape() as tape:
             loss, _ = objective(*batch, tf.constant([0, 0], tf.int64))
         return float(loss), {variable.ref() for variable in tape.watched_variables()}
@@ -147,7 +180,7 @@ def can_fuse(adapter: ModelAdapter, criteria: Criteria) -> bool:
 
 def fused_objective(
     model: Transformer, smoothing: float, is_label: np.ndarray | None = None, frozen: bool = False
-) -> Objective:
+) -> Compute:
     """The plain objective's value for our model and loss, without ever holding all the logits.
 
     With `is_label`, which says of each id whether the data ever predicts it, the value and its
@@ -160,7 +193,8 @@ def fused_objective(
 
     def objective(source: tf.Tensor, target: tf.Tensor, seed: Any) -> tuple[tf.Tensor, Sums]:
         inputs, labels = target[:, :-1], tf.reshape(target[:, 1:], [-1])
-        states = model.states(source, inputs, generate_mask(source, inputs), seed)
+        with drawing_seeds_from(seed):
+            states = model.states(source, inputs, generate_mask(source, inputs), seed)
         real = tf.where(labels != 0)
         total, loss, correct = fused_cross_entropy(
             tf.gather_nd(states, real),

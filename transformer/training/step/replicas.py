@@ -11,7 +11,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from transformer.training.placement import outside_any_scope
+from transformer.devices import outside_any_scope
+from transformer.errors import require_private
 
 
 def compiled_apart(
@@ -42,7 +43,8 @@ def compiled_apart(
 def _only_copy(
     number: int, strategy: tf.distribute.Strategy, optimizer: Any, variables: Sequence[Any]
 ) -> Iterator[None]:
-    mirrored = [(variable, variable.value) for variable in (*variables, *optimizer.variables)]
+    require_private(optimizer, "_distribution_strategy")
+    mirrored = [(v, require_private(v, "_value")) for v in (*variables, *optimizer.variables)]
     try:
         optimizer._distribution_strategy = tf.distribute.get_strategy()
         for variable, value in mirrored:

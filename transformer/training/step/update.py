@@ -1,4 +1,4 @@
-"""The third part of a step: from each replica's summed gradients to new weights."""
+"""The second half of a step: from each replica's summed gradients to new weights."""
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
@@ -8,11 +8,12 @@ import keras
 import tensorflow as tf
 
 from transformer.config.options import TrainerOptions
+from transformer.errors import require_private
 from transformer.training.placement import Placement
-from transformer.training.step.gradients import Totals
 from transformer.training.step.objective import Sums
 from transformer.training.step.replicas import compiled_apart
 
+Totals = tuple[list[tf.Tensor], Sums]  # each variable's summed gradient, and the figures
 Update = Callable[[Totals, tf.Tensor], Sums]  # of the totals and the loss scale
 
 
@@ -21,12 +22,11 @@ def make_update(
     variables: Sequence[keras.Variable],
     options: TrainerOptions,
     placement: Placement,
-    apart: bool,
 ) -> Update:
     """Applies the whole batch's mean gradient, unless it is not finite. Runs on every replica."""
-    apply = partial(_apply_and_undo if placement.jit else _apply_if, optimizer, variables)
+    apply = partial(_apply_and_undo if placement.jit_compile else _apply_if, optimizer, variables)
     own: Update = partial(_update, apply, options)
-    if apart and placement.jit:
+    if placement.has_replica_threads and placement.jit_compile:
         own = compiled_apart(own, placement.strategy, optimizer, variables)
 
     def update(totals: Totals, scale: tf.Tensor) -> Sums:
@@ -85,6 +85,7 @@ def _already_summed(optimizer: keras.optimizers.Optimizer) -> Iterator[None]:
 
     We have summed already. With its sum out of the way, its clipping sees the global gradient.
     """
+    require_private(optimizer, "_all_reduce_sum_gradients")
     vars(optimizer)["_all_reduce_sum_gradients"] = lambda pairs: pairs
     try:
         yield

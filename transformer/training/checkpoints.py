@@ -1,4 +1,4 @@
-"""Writing saves, and finding the newest one that is whole."""
+"""Writing checkpoints, and finding the newest one that is whole."""
 
 import contextlib
 import time
@@ -16,18 +16,16 @@ from transformer.storage.run_folder import RunFolder
 from transformer.storage.variables import check_shapes
 from transformer.training.state import State
 
-KEPT, LARGE_KEPT = 3, 2
+KEPT = 3
 _UNREADABLE = tf.errors.OpError, RuntimeError, ValueError, IndexError
-Contents = dict[str, dict[str, Any]]  # a save's values, by group and name
+Contents = dict[str, dict[str, Any]]  # a checkpoint's values, by group and name
 
 
-class Saves:
+class Checkpoints:
     """Variables are saved in groups, under names of our own, so no refactoring changes a key."""
 
-    def __init__(self, folder: RunFolder, state: State, large: bool = False) -> None:
-        """`large` saves are hundreds of megabytes, so they come more seldom and fewer are kept."""
-        self.folder, self.state, self.large = folder, state, large
-        self._kept = LARGE_KEPT if large else KEPT
+    def __init__(self, folder: RunFolder, state: State) -> None:
+        self.folder, self.state = folder, state
         self._groups: dict[str, Mapping[str, tf.Variable]] = {}
         self.checkpoint = tf.train.Checkpoint(state=state)
         self._counter = self.checkpoint.save_counter
@@ -37,10 +35,13 @@ class Saves:
         self._groups[group] = variables
         setattr(self.checkpoint, group, dict(variables))
 
+    def is_tracking(self, group: str) -> bool:
+        return group in self._groups
+
     def reopen(self) -> None:
         """Read the index again. A damaged one is left for `tidy` to replace."""
         directory = self.folder.path / ("" if self._listed() is not None else "absent")
-        self.manager = tf.train.CheckpointManager(self.checkpoint, str(directory), self._kept)
+        self.manager = tf.train.CheckpointManager(self.checkpoint, str(directory), KEPT)
 
     def save(self) -> None:
         try:
@@ -48,57 +49,63 @@ class Saves:
         except (tf.errors.OpError, OSError) as error:
             cause = getattr(error, "message", str(error)).strip().split("}}")[-1].strip()
             raise InputError(
-                f"Cannot save in {self.folder}: {cause}\nThe saves before this one are safe. Free "
+                f"Cannot save in {self.folder}: {cause}\nThe earlier checkpoints are safe. Free "
                 "some space, and run the same command again to go on from the last of them."
             ) from error
 
     def newest(self) -> tuple[Path, Contents] | None:
-        """The newest whole save, with a warning for all that had to be passed over."""
+        """The newest whole checkpoint, with a warning for all that had to be passed over."""
         folder, listed = self.folder, self._listed()
         on_disk = [
-            prefix for prefix in folder.save_files() if prefix.with_suffix(".index").exists()
+            prefix for prefix in folder.checkpoint_files() if prefix.with_suffix(".index").exists()
         ]
         if not listed and on_disk:
-            warnings.warn(f"{folder.index} is damaged or missing. Looking for saves.", stacklevel=1)
+            warnings.warn(
+                f"{folder.index} is damaged or missing. Looking for checkpoints.", stacklevel=1
+            )
         candidates = [*dict.fromkeys([*reversed(listed or []), *reversed(on_disk)])]
         for prefix in candidates:
             try:
                 return prefix, self.read(prefix)
             except _UNREADABLE:
-                warnings.warn(f"{prefix} is damaged. Trying the save before it.", stacklevel=1)
+                warnings.warn(
+                    f"{prefix} is damaged. Trying the checkpoint before it.", stacklevel=1
+                )
         if folder.has_progress():
             raise InputError(
-                f"{folder} holds a run, but no save that can be read, so it cannot go on. Train in "
-                f"another folder with --init-from {folder} to start from its best weights, or "
-                "start anew with --overwrite (overwrite=True)."
+                f"{folder} holds a run, but no checkpoint that can be read, so it cannot go on. "
+                f"Train in another folder with --init-from {folder} to start from its best "
+                "weights, or start anew with --overwrite (overwrite=True)."
             )
-        if folder.save_files():
-            warnings.warn(f"The first save in {folder} was cut short. Starting over.", stacklevel=1)
+        if folder.checkpoint_files():
+            warnings.warn(
+                f"The first checkpoint in {folder} was cut short. Starting over.", stacklevel=1
+            )
         return None
 
     def states(self) -> Iterator[tuple[Path, State]]:
-        """Where the run stood at each whole save."""
-        for prefix in self.folder.save_files():
+        """Where the run stood at each whole checkpoint."""
+        for prefix in self.folder.checkpoint_files():
             with contextlib.suppress(*_UNREADABLE):
                 state = State()
                 state.deserialize(self.read(prefix)["state"][""])
                 yield prefix, state
 
     def check_ours(self) -> None:
-        """Without a config.json, a save must show that it is ours before anything may delete it."""
+        """Without a config.json, a checkpoint must prove to be ours before it may be deleted."""
         if self.folder.config.exists():
             return
-        for prefix, paths in self.folder.save_files().items():
+        for prefix, paths in self.folder.checkpoint_files().items():
             with contextlib.suppress(*_UNREADABLE):
                 if any(key.startswith("state/") for key, _ in tf.train.list_variables(str(prefix))):
                     continue
             raise self.folder.foreign(paths[0])
-        if self.folder.index.exists() and not self.folder.save_files():
+        if self.folder.index.exists() and not self.folder.checkpoint_files():
             raise self.folder.foreign(self.folder.index)
 
     @staticmethod
     def read(prefix: Path) -> Contents:
-        """All of a save, which also tests each value's checksum."""
+        """All of a checkpoint, which also tests each value's checksum."""
         reader = tf.train.load_checkpoint(str(prefix))
         contents: Contents = {}
         for key in reader.get_variable_to_shape_map():
@@ -108,7 +115,7 @@ class Saves:
         return contents
 
     def restore(self, prefix: Path, contents: Contents, weights_only: bool = False) -> None:
-        """Set the variables from a save. Nothing changes unless model and optimizer both match."""
+        """Set the variables. Nothing changes unless both the model and the optimizer match."""
         strict = ["model"] if weights_only else ["model", "optimizer"]
         for group in strict:
             shapes = {name: value.shape for name, value in contents.get(group, {}).items()}
@@ -122,11 +129,11 @@ class Saves:
             self._counter.assign(contents["save_counter"][""])
 
     def tidy(self, restored: Path | None) -> None:
-        """List the saves up to the restored one, and delete what a cut-off save left behind."""
-        saves = self.folder.save_files()
-        order = list(saves)
+        """List the checkpoints up to the restored one, and delete those that were cut off."""
+        checkpoints = self.folder.checkpoint_files()
+        order = list(checkpoints)
         older = order[: order.index(restored) + 1] if restored else []
-        kept = [str(p) for p in older if p.with_suffix(".index").exists()][-self._kept :]
+        kept = [str(p) for p in older if p.with_suffix(".index").exists()][-KEPT:]
         if kept:
             now = time.time()
             names = [Path(prefix).name for prefix in kept]
@@ -136,14 +143,14 @@ class Saves:
             files.write_bytes(self.folder.index, text_format.MessageToString(index).encode())
         else:
             self._counter.assign(0)
-        for prefix, paths in saves.items():
+        for prefix, paths in checkpoints.items():
             for path in paths:
                 if str(prefix) not in kept or "temp" in path.name:
                     files.remove(path)
         self.reopen()
 
     def _listed(self) -> list[Path] | None:
-        """The saves in the index, oldest first; None if the index cannot be read."""
+        """The checkpoints in the index, oldest first; None if the index cannot be read."""
         if not self.folder.index.exists():
             return []
         try:

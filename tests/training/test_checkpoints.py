@@ -107,7 +107,7 @@ def test_a_run_whose_saves_are_all_gone_never_starts_afresh(folder):
     before = toys.contents(folder)
     with (
         pytest.warns(UserWarning, match="damaged"),
-        pytest.raises(InputError, match="no save that can be read"),
+        pytest.raises(InputError, match="no checkpoint that can be read"),
     ):
         outcome(trainer(folder))
     assert toys.contents(folder) == before
@@ -117,7 +117,7 @@ def test_a_full_disk_stops_the_run_and_spares_the_saves(tmp_path, finished):
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     fill = toys.At(6, lambda _: resource.setrlimit(resource.RLIMIT_FSIZE, (2000, limits[1])))
     try:
-        with pytest.raises(InputError, match=r"(?s)Cannot save.*saves before this one are safe"):
+        with pytest.raises(InputError, match=r"(?s)Cannot save.*earlier checkpoints are safe"):
             outcome(trainer(tmp_path, callbacks=[fill]))
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
@@ -260,7 +260,7 @@ def test_a_callback_that_prints_into_a_closed_pipe_stops_nothing(tmp_path, finis
 
 @pytest.mark.filterwarnings("ignore:.*already finished")
 @pytest.mark.parametrize(
-    ("epochs", "rebuilt"), [(3, "ckpt-1 "), (5, "ckpt-3 .*step 4, are in no save")]
+    ("epochs", "rebuilt"), [(3, "ckpt-1 "), (5, "ckpt-3 .*step 4, are in no checkpoint")]
 )
 def test_lost_weights_are_rebuilt_from_the_best_save_that_is_left(tmp_path, epochs, rebuilt):
     class Worsens(toys.Callback):

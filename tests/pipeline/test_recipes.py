@@ -1,10 +1,15 @@
 from types import SimpleNamespace
 
 from transformer.config.options import TrainOptions
-from transformer.pipeline.defaults import Hardware, choose, choose_vocab_size
+from transformer.pipeline import recipes
 from transformer.pipeline.pace import PaceCheck
+from transformer.pipeline.recipes import Hardware, Settings, Workload, choose_vocab_size
 
 CPU, GPU = Hardware(0, 2), Hardware(1, 2)
+
+
+def choose(options, pairs, tokens, hardware):
+    return recipes.choose(options, Workload(pairs, tokens, hardware), options.vocab_size)
 
 
 def test_more_data_and_an_accelerator_get_a_larger_model_vocabulary_and_batch():
@@ -64,14 +69,20 @@ def test_an_accelerator_gets_no_fewer_updates_from_a_small_corpus():
         assert {choose(options, 30_000, 450_000, h).batch_tokens for h in (CPU, GPU)} == {2048}
 
 
-def test_a_speed_far_from_the_guess_is_said_once(monkeypatch):
-    monkeypatch.setattr("transformer.pipeline.defaults.hardware", lambda _: CPU)
-    plan = SimpleNamespace(
-        options=multi30k_sized(max_minutes=60),
-        corpus=SimpleNamespace(epoch_tokens=lambda _: 450_000),
+def test_the_papers_recipe_has_its_rate_and_a_warm_up_that_fits_the_budget():
+    long = multi30k_sized(**recipes.PAPER, recipe="paper", size="base", max_steps=100_000)
+    assert (long.warmup_steps, round(long.learning_rate, 6)) == (4000, 0.000699)
+    assert (long.norm, long.dropout, long.weight_decay) == ("post", 0.1, 0)
+    short = choose(
+        TrainOptions(**recipes.PAPER, recipe="paper", vocab_size=99, max_steps=500), 99, 999, CPU
     )
+    assert (short.warmup_steps, short.num_layers) == (100, 4)
+
+
+def test_a_speed_far_from_the_guess_is_said_once():
+    settings = Settings.of(multi30k_sized(max_minutes=60))
     for seconds_a_step, expected in (0.35, []), (4.096, ["--epochs 4."]):
-        check = PaceCheck(plan, (said := []).append)
+        check = PaceCheck(settings, Workload(30_000, 450_000, CPU), 60, (said := []).append)
         for step in range(200):
             check.on_step(SimpleNamespace(step=step, seconds=step * seconds_a_step))
         assert [line[-11:] for line in said] == expected

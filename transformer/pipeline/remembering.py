@@ -9,7 +9,7 @@ from transformer.config.options import TrainOptions
 from transformer.data.sources import SPLIT_NAMES, are_paths, file_options
 from transformer.pretrained import is_hub_name
 
-Settings = Mapping[str, Any]
+Values = Mapping[str, Any]
 FILES = [name for split in SPLIT_NAMES for name in file_options(split)]
 LIMITS = {"epochs", "max_steps", "max_minutes"}
 
@@ -30,7 +30,7 @@ def is_auto(init_from: str) -> bool:
     return init_from.lower() == "auto" and not Path(init_from).is_dir()
 
 
-def combined(stored: Settings, given: Settings) -> dict[str, Any]:
+def combined(stored: Values, given: Values) -> dict[str, Any]:
     """`given`, and what it leaves of `stored`. A budget or a split's files go only as a whole."""
     replaced: set[str] = set()
     if given.keys() & LIMITS:
@@ -43,7 +43,7 @@ def combined(stored: Settings, given: Settings) -> dict[str, Any]:
     return {**kept, **given}
 
 
-def conflicts(stored: Settings, given: Settings) -> list[str]:
+def conflicts(stored: Values, given: Values) -> list[str]:
     """The identity options that were given with another value than the run's."""
     before = TrainOptions.of(stored).with_role("identity")
     return [
@@ -53,7 +53,7 @@ def conflicts(stored: Settings, given: Settings) -> list[str]:
     ]
 
 
-def names_data(settings: Settings, split: str = "train") -> bool:
+def names_data(settings: Values, split: str = "train") -> bool:
     names = [*file_options(split), *(["dataset"] if split == "train" else [])]
     return any(settings.get(name) is not None for name in names)
 

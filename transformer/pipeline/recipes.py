@@ -1,0 +1,249 @@
+"""The settings that follow from the corpus, the budget and the device.
+
+A recipe is a set of presets, which lie beneath what the user gave. `choose` then works out all
+that is still open, once. docs/training.md has the reason for each rule.
+"""
+
+import dataclasses
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from transformer import devices, machine
+from transformer.config.architecture import Architecture, Style
+from transformer.config.optimizers import WEIGHT_DECAYS, learning_rate
+from transformer.config.options import SIZES, TrainOptions
+
+SHAPE = "num_layers", "num_decoder_layers", "d_model", "num_heads", "d_ff", "norm"
+STYLE = "activation", "gated", "norm_kind", "positions"
+# Rough speeds, to guess how many epochs a time budget holds.
+CPU_FLOPS_PER_CORE = 45e9
+ACCELERATOR_FLOPS = 4e12
+PLENTY_OF_UPDATES = 20_000
+FEW_PAIRS = 8000
+DECAY_EPOCHS = 5  # in which strong weight decay shrinks an unused weight to about a third
+PAPER_WARMUP = 4000  # steps
+
+# Vaswani et al. (2017). Its rate and warm-up depend on the model and the budget: see `choose`.
+PAPER = {
+    "norm": "post",
+    "optimizer": "adam",  # ours has the paper's betas of 0.9 and 0.98, and its epsilon of 1e-9
+    "schedule": "inverse_sqrt",
+    "label_smoothing": 0.1,
+    "dropout": 0.1,
+    "word_dropout": 0.0,
+    "softmax": "exact",
+    "average": False,
+    "protect": False,
+}
+
+
+@dataclass(frozen=True)
+class Hardware:
+    accelerators: int  # 0 on a CPU
+    cores: int
+
+    @classmethod
+    def of(cls, device: str) -> "Hardware":
+        strategy = devices.get_strategy(device, quiet=True)
+        accelerators = 0 if devices.kind(strategy) == "CPU" else strategy.num_replicas_in_sync
+        return cls(accelerators, machine.cores())
+
+
+@dataclass(frozen=True)
+class Workload:
+    pairs: int
+    tokens: int  # target tokens in an epoch
+    hardware: Hardware
+
+
+@dataclass(frozen=True)
+class Shape:
+    size: str
+    num_layers: int
+    num_decoder_layers: int
+    d_model: int
+    num_heads: int
+    d_ff: int
+    norm: str
+    activation: Any
+    gated: bool
+    norm_kind: Any
+    positions: Any
+    vocab_size: int
+
+    def architecture(self, source_vocab_size: int, target_vocab_size: int | None) -> Architecture:
+        sizes = {name: getattr(self, name) for name in SHAPE}
+        style = Style(**{name: getattr(self, name) for name in STYLE})
+        return Architecture(source_vocab_size, target_vocab_size, **sizes, style=style)
+
+    def tokens_per_second(self, hardware: Hardware) -> float:
+        """Return a guess of the speed of training."""
+        layers, width = self.num_layers + self.num_decoder_layers, self.d_model
+        weights = width * (self.vocab_size + layers * (6 * width + 2 * self.d_ff))
+        flops = ACCELERATOR_FLOPS * hardware.accelerators or CPU_FLOPS_PER_CORE * hardware.cores
+        return flops / (6 * weights)
+
+
+@dataclass(frozen=True)
+class Settings(Shape):
+    """Each option that `train` may have to choose, with its value."""
+
+    batch_tokens: int
+    dropout: float
+    word_dropout: float
+    optimizer: str
+    learning_rate: float
+    weight_decay: float
+
+    @classmethod
+    def of(cls, options: TrainOptions) -> "Settings":
+        """Read them from options that `choose` has completed, as those of a stored run are."""
+        return cls(
+            **{field.name: getattr(options, field.name) for field in dataclasses.fields(cls)}
+        )
+
+
+def pretrained(given: Mapping[str, Any], work: Workload, is_new_script: bool) -> dict[str, Any]:
+    """Return the recipe for a pretrained start. docs/pretrained.md has the reasons."""
+    batch = given.get("batch_tokens") or _for_accelerators(512, work.tokens, work.hardware)
+    steps = math.ceil(work.tokens / batch)
+    presets = {
+        "optimizer": "relative_adam",
+        "batch_tokens": batch,
+        "dropout": 0.1,
+        "average": False,
+        "freeze": () if is_new_script else ("embeddings",),
+        "valid_sample": 250,
+        "warmup_steps": min(max(steps // 2, 5), 20),
+        "valid_every_epochs": math.ceil(40 / steps),
+    }
+    if not given.keys() & {"epochs", "max_steps", "max_minutes", "patience"}:
+        presets["epochs"] = min(max(round(400 / steps), 3 if steps < 2000 else 1), 10)
+    return presets
+
+
+def choose_vocab_size(pairs: int, characters: int, hardware: Hardware) -> int:
+    """Small corpora cannot teach many pieces, and on a CPU each piece costs time."""
+    most = 32000 if hardware.accelerators else 8000 if pairs < 500_000 else 16000
+    wanted = (6 if pairs <= FEW_PAIRS else 4) * math.sqrt(characters)
+    return int(min(max(round(wanted, -3), 1000), most))
+
+
+def choose(
+    options: TrainOptions, work: Workload, vocab_size: int, is_pretrained: bool = False
+) -> TrainOptions:
+    """Return the options with all that the user and the recipe left open filled in."""
+    is_new, is_paper = not options.init_from, options.recipe == "paper"
+    has_few_pairs = is_new and work.pairs <= FEW_PAIRS and not is_paper
+    shape, optimizer = _shape(options, work, vocab_size, has_few_pairs), options.optimizer or "muon"
+
+    batch = options.batch_tokens or _batch_tokens(options, shape, work)
+    rate = learning_rate(optimizer, shape.d_model, fine_tuning=not is_new)
+    epochs = expected_epochs(options, shape, work, batch)
+    many_epochs = optimizer == "muon" and is_new and 10 < epochs < math.inf
+    if has_few_pairs and many_epochs:
+        rate, batch = 2 * rate, options.batch_tokens or min(2 * batch, 2048)
+        epochs = expected_epochs(options, shape, work, batch)
+    steps_per_epoch = math.ceil(work.tokens / batch)
+    steps = epochs * steps_per_epoch
+
+    weight_decay = WEIGHT_DECAYS.get(optimizer, 0.0)
+    if many_epochs:
+        weight_decay = _strong_weight_decay(options.learning_rate or rate, steps_per_epoch)
+    if optimizer == "muon" and is_new and epochs <= 3 and steps < 1000:
+        rate *= 2  # a few hundred steps on fresh data are too few to get far at the usual rate
+    if is_pretrained:  # each pass takes it further from all else that it knew
+        rate = round(rate / min(max(epochs / 2, 1), 2.5), 6)
+    warmup_steps = None
+    if is_paper:  # a shorter warm-up rises to the same peak
+        rate, warmup_steps = (shape.d_model * PAPER_WARMUP) ** -0.5, min(steps / 5, PAPER_WARMUP)
+
+    dropout, word_dropout = dropouts(epochs, work.tokens, is_new)
+    chosen = {
+        **vars(shape),
+        "batch_tokens": batch,
+        "dropout": dropout,
+        "word_dropout": word_dropout if options.dropout is None else 0.0,
+        "optimizer": optimizer,
+        "learning_rate": rate,
+        "weight_decay": weight_decay,
+        "warmup_steps": warmup_steps and math.ceil(warmup_steps),
+        "schedule": "linear",
+        "monitor": "chrf",
+        # These two keep validation near a twentieth of the time.
+        "valid_sample": min(max(work.pairs // 60, 100), 1000),
+        "valid_every_steps": 500 if steps_per_epoch > 1000 else None,
+    }
+    still_open = {name: value for name, value in chosen.items() if getattr(options, name) is None}
+    return dataclasses.replace(options, **still_open)
+
+
+def expected_epochs(options: TrainOptions, shape: Shape, work: Workload, batch: int) -> float:
+    """Return about how often the model will see each pair; infinite without a budget."""
+    seconds = (options.max_minutes or math.inf) * 60
+    return min(
+        options.epochs or math.inf,
+        (options.max_steps or math.inf) / math.ceil(work.tokens / batch),
+        seconds * shape.tokens_per_second(work.hardware) / work.tokens,
+    )
+
+
+def dropouts(epochs: float, tokens: int, is_new: bool) -> tuple[float, float]:
+    """Return dropout and word dropout. Both slow learning, and pay once a model could overfit."""
+    if is_new and epochs <= 3:
+        return 0.0, 0.0
+    if epochs <= 10 or tokens > 20_000_000:
+        return 0.1, 0.0
+    return (0.2, 0.1) if 30 < epochs < math.inf and tokens < 2_000_000 else (0.2, 0.0)
+
+
+def _shape(options: TrainOptions, work: Workload, vocab_size: int, has_few_pairs: bool) -> Shape:
+    size, style = options.size or _size(work), Style()
+    layers, d_model, heads, d_ff = SIZES[size]
+    layers = options.num_layers or (2 if has_few_pairs and not options.size else layers)
+    return Shape(
+        size=size,
+        num_layers=layers,
+        num_decoder_layers=options.num_decoder_layers or layers,
+        d_model=options.d_model or d_model,
+        num_heads=options.num_heads or heads,
+        d_ff=options.d_ff or d_ff,
+        norm=options.norm,
+        activation=options.activation or style.activation,
+        gated=style.gated if options.gated is None else options.gated,
+        norm_kind=options.norm_kind or style.norm_kind,
+        positions=options.positions or style.positions,
+        vocab_size=options.vocab_size or vocab_size,
+    )
+
+
+def _size(work: Workload) -> str:
+    if work.hardware.accelerators:
+        return "tiny" if work.pairs < 50_000 else "small" if work.pairs < 1_000_000 else "base"
+    return "small" if work.pairs >= 300_000 and work.hardware.cores >= 8 else "tiny"
+
+
+def _batch_tokens(options: TrainOptions, shape: Shape, work: Workload) -> int:
+    """Return about a 64th of an epoch, within limits that an accelerator may raise."""
+    share = 2 ** round(math.log2(work.tokens / 64))
+    if share < 2048:
+        return int(max(share, 256))
+    if options.max_steps:
+        return min(share, 8192 * work.hardware.accelerators or 2048)
+    epochs = expected_epochs(options, shape, work, 2048) if options.budgeted else 30
+    return _for_accelerators(2048, work.tokens * epochs, work.hardware)
+
+
+def _for_accelerators(batch: int, tokens_in_all: float, hardware: Hardware) -> int:
+    """Larger batches fill a device, but give fewer updates: so only where plenty are left."""
+    most = 4 * batch * hardware.accelerators
+    while 2 * batch <= most and tokens_in_all / (2 * batch) >= PLENTY_OF_UPDATES:
+        batch *= 2
+    return batch
+
+
+def _strong_weight_decay(rate: float, steps_per_epoch: int) -> float:
+    """Return a decay that reduces overfitting on a small corpus: in tenths, from 0.1 to 0.5."""
+    return min(max(math.floor(10 / (rate * steps_per_epoch * DECAY_EPOCHS)), 1), 5) / 10
