@@ -31,5 +31,6 @@ def test_the_notebook_runs_in_a_real_kernel_and_its_cells_can_run_twice(tmp_path
     assert "Device: CPU" in text(code["device"])
     assert "Epoch 1/1" in text(code["train"])
     assert any("image/png" in output.get("data", {}) for output in code["train"].outputs)
+    assert "BLEU with the gated layer" in text(code["layer"])
     assert "Restored ckpt" in text(code["resume"])
     assert "already finished" in text(again)

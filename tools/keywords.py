@@ -20,6 +20,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "PrepareKeywords": prepare,
     "TrainerKeywords": Trainer.__init__,
     "LoadKeywords": Translator.load,
+    "SearchKeywords": Translator.translate,
     "FileKeywords": Translator.translate_file,
 }
 
@@ -41,7 +42,7 @@ def _type_of(parameter: inspect.Parameter) -> str:
     kind, is_path = parameter.annotation, parameter.name.endswith(("_folder", "_from", "tokenizer"))
     if kind is Any or typing.get_origin(kind) or is_path:
         return "Any"
-    return kind.__name__ + (" | None" if parameter.default is None else "")
+    return f"{kind.__name__} | None"  # None stands for the default
 
 
 if __name__ == "__main__":

@@ -125,6 +125,8 @@ def test_json_has_scores_alternatives_and_warnings(translate):
 def test_attention_is_drawn(translate, tmp_path):
     assert translate("red dog.", "--attention", tmp_path / "a.png")[:2] == (0, "rot Hund.\n")
     assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
+    assert translate("red dog.", "--attention", tmp_path / "b.png", "--each-head")[0] == 0
+    assert (tmp_path / "b.png").read_bytes() != (tmp_path / "a.png").read_bytes()
 
 
 def test_evaluate_equals_sacrebleu_in_the_models_direction(cli, translate, trained, tmp_path):

@@ -14,6 +14,7 @@ SOURCES = [source for source, _ in toys.pairs(12, seed=3)]
         ["--format=ctranslate2"],
         ["--format=ctranslate2", "--quantize=int8"],
         ["--format=savedmodel"],
+        pytest.param(["--format=tflite"], marks=pytest.mark.slow),
     ],
 )
 def test_an_export_translates_as_we_do_without_our_package(cli, trained, tmp_path, flags):
@@ -22,8 +23,10 @@ def test_an_export_translates_as_we_do_without_our_package(cli, trained, tmp_pat
     )
     outputs, needs_us = toys.as_the_card_says(tmp_path / "out", SOURCES)
     assert not needs_us
-    assert outputs == Translator.load(trained).translate(SOURCES)
-    if "savedmodel" in flags[0]:
+    assert outputs == Translator.load(trained).translate(
+        SOURCES, beam=1 if "tflite" in flags[0] else 4
+    )
+    if "ctranslate2" not in flags[0]:
         with pytest.raises(InputError, match=r"is an export for.*Name the run itself"):
             Translator.load(tmp_path / "out")
         return
@@ -43,6 +46,7 @@ def test_a_shared_folder_is_small_private_and_opens(cli, trained, tmp_path):
     cli("export", "--checkpoint-folder", trained, "--output", out)
     files = toys.contents(out)
     assert set(files) == {"README.md", "config.json", "model.safetensors", "tokenizer.model"}
+    assert files["README.md"].startswith(b'---\nlanguage: ["en", "de"]\n')
     for private in (trained.parent.name, toys.pairs(1)[0][0]):
         assert not any(private.encode() in content for content in files.values())
     assert Translator.load(out, engine="ctranslate2").translate("red dog.") == "rot Hund."

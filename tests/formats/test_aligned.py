@@ -70,3 +70,8 @@ def test_a_table_is_not_a_side(write):
 def test_carriage_returns_alone_are_not_read_as_one_long_line(write):
     with pytest.raises(InputError, match="carriage returns"):
         list(read_pairs(write("a", "1\r2\r3\r"), write("b", "I\rII\rIII\r")))
+
+
+def test_a_file_that_ends_in_zh_tw_is_chinese(write):
+    reader = Reader(write("t.en", "one"), write("t.zh_tw", "一"))
+    assert (list(reader), reader.target_lang) == ([("one", "一")], "zh-TW")

@@ -18,6 +18,20 @@ TOKENIZERS = {
 }
 
 
+def as_pytorch_files(folder, model, kind):
+    """As the publishers have them: classic OPUS-MT in the legacy layout, and M2M-100 in zips."""
+    (folder / "model.safetensors").unlink()
+    tensors = model.state_dict()
+    if kind == "marian":
+        torch.save(tensors, folder / "pytorch_model.bin", _use_new_zipfile_serialization=False)
+        return
+    files = {name: f"pytorch_model-0000{i % 2 + 1}-of-00002.bin" for i, name in enumerate(tensors)}
+    for file in set(files.values()):
+        torch.save({name: tensors[name] for name in files if files[name] == file}, folder / file)
+    index = {"metadata": {}, "weight_map": files}
+    (folder / "pytorch_model.bin.index.json").write_text(json.dumps(index))
+
+
 def make(folder, kind):
     """Every weight and bias random. One is stored in float16, one in bfloat16, one in shards."""
     config = (folder / "config.json").read_text()
@@ -33,6 +47,8 @@ def make(folder, kind):
     model.to({"marian-big": torch.float16, "mt5": torch.bfloat16}.get(kind, torch.float32))
     model.save_pretrained(folder, max_shard_size="20KB" if kind == "nllb" else "1GB")
     (folder / "config.json").write_text(config)  # as older releases wrote it, with keys left out
+    if kind in ("marian", "m2m"):
+        as_pytorch_files(folder, model, kind)
     if kind in ("m2m", "nllb"):
         tags = NLLB if kind == "nllb" else [f"__{code}__" for code in M2M["m2m100"]]
         (folder / "special_tokens_map.json").write_text(

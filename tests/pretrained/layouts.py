@@ -12,6 +12,7 @@ from tests import toys
 from transformer.storage.record import Sides
 
 KINDS = "marian", "marian-big", "marian-apart", "t5", "mt5", "m2m", "nllb"
+TAGS = "deu nld por pob cmn cmn_Hans cmn_Hant srp_Cyrl"
 SHORT = Sides(20, 10)
 LANGUAGES = {"source_lang": "en", "target_lang": "de"}
 SIZES = {
@@ -40,7 +41,7 @@ def pieces_of(side, path, **settings):
 def marian(folder, kind):
     source = pieces_of(slice(1), folder / "source.spm")[3:]
     target = pieces_of(slice(1, 2), folder / "target.spm")[3:]
-    tags = [">>deu<<", ">>nld<<", ">>"] if kind == "marian-big" else []
+    tags = [*(f">>{tag}<<" for tag in TAGS.split()), ">>"] if kind == "marian-big" else []
     order = [
         "</s>",
         "<unk>",
@@ -102,7 +103,9 @@ def m2m(folder, kind):
     )
     config = {**SIZES, "model_type": "m2m_100", "activation_function": "relu", "vocab_size": 320}
     tags = (
-        ["eng_Latn", "deu_Latn", "fra_Latn"] if kind == "nllb" else ["__de__", "__en__", "__fr__"]
+        ["eng_Latn", "deu_Latn", "fra_Latn", "kor_Hang", "por_Latn"]
+        if kind == "nllb"
+        else ["__de__", "__en__", "__fr__"]
     )
     files = {"config.json": config, "special_tokens_map.json": {"additional_special_tokens": tags}}
     if kind == "m2m":

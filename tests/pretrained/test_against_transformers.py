@@ -28,6 +28,7 @@ ASKED = {
 def expected(tmp_path_factory):
     home, jobs = tmp_path_factory.mktemp("models"), {}
     pairs = toys.pairs(12)
+    pairs.append(("Hund red Katze.", "rot Hund."))  # only the target's pieces have H and K
     pairs.append(
         tuple(" ".join(side) for side in zip(*pairs, strict=True))
     )  # past T5's last bucket

@@ -1,7 +1,6 @@
 """The real huggingface_hub, against a stand-in for the hub on loopback."""
 
 import hashlib
-import json
 import re
 import socket
 import threading
@@ -13,52 +12,37 @@ import pytest
 from tests import toys
 from tests.pretrained import layouts
 
-MAIN, OFFER, OLD = "a" * 40, "b" * 40, "c" * 40
-TITLE = "Adding `safetensors` variant of this model"
+MAIN = "a" * 40
 
 
 class Hub(BaseHTTPRequestHandler):
-    """A repository's name says how it behaves. Only `whole` and `cut` have safetensors on main."""
+    """A repository's name says how it behaves."""
 
     def do_GET(self):
         path = unquote(urlparse(self.path).path)
         self.server.asked.append(path)
         name = re.match(r"(?:/api/models)?/[^/]+/([^/]+)", path)[1]
-        if name == "gated" and self.headers.get("Authorization") != "Bearer hf_mine":
+        token = self.headers.get("Authorization")
+        if token == "Bearer hf_old":
+            return self.answer(401, b"", {"X-Error-Message": "User Access Token is expired"})
+        if name == "gated" and token != "Bearer hf_mine":
             return self.answer(401, b"", {"X-Error-Code": "GatedRepo"})
-        if name in ("absent", "opus-mt-en-de"):
+        if name == "absent":
             return self.answer(404, b"", {"X-Error-Code": "RepoNotFound"})
-        if path.endswith("/discussions"):
-            return self.answer(200, json.dumps(self.discussions(name)).encode())
-        if "/commits/" in path:
-            ids = OFFER, OLD if name == "stale" else MAIN
-            facts = {"authors": [], "date": "2024-01-01T00:00:00.000Z", "title": "", "message": ""}
-            return self.answer(200, json.dumps([{"id": i, **facts} for i in ids]).encode())
+        if name == "busy" and len(self.server.asked) in (1, 2, 6):
+            return self.answer(503 if len(self.server.asked) == 6 else 429, b"")
         revision, _, file = path.partition("/resolve/")[2].partition("/")
-        if revision not in ("main", MAIN, OFFER):
+        if revision not in ("main", MAIN):
             return self.answer(404, b"", {"X-Error-Code": "RevisionNotFound"})
-        headers = {"X-Repo-Commit": OFFER if revision == OFFER else MAIN}
-        offered = revision == OFFER or name in ("whole", "cut", "gated")
-        content = self.server.files.get(file) if offered or file != "model.safetensors" else None
-        if content is None:
+        headers = {"X-Repo-Commit": MAIN}
+        content = self.server.files.get(file)
+        if content is None or (name == "pickled" and file == "model.safetensors"):
             return self.answer(404, b"", {"X-Error-Code": "EntryNotFound", **headers})
         headers["ETag"] = hashlib.sha256(content).hexdigest()
         cut = name == "cut" and file == "model.safetensors" and self.command == "GET"
         return self.answer(200, content[:999] if cut else content, headers)
 
     do_HEAD = do_GET
-
-    def discussions(self, name):
-        request = {
-            "num": 4,
-            "title": TITLE,
-            "status": "open",
-            "isPullRequest": True,
-            "author": {"name": "somebody" if name == "forged" else "SFconvertbot"},
-            "createdAt": "2024-01-01T00:00:00.000Z",
-            "repo": {"name": f"team/{name}", "type": "model"},
-        }
-        return {"discussions": [request], "count": 1, "start": 0}
 
     def answer(self, status, body, headers=None):
         self.send_response(status)
@@ -115,18 +99,23 @@ def test_a_model_is_fetched_once_and_named_with_its_commit_and_licence(command, 
     assert hub.asked == []
 
 
-def test_weights_come_from_the_hubs_own_pull_request_and_need_no_network_afterwards(command, hub):
-    assert command(*translating(f"team/offered@{MAIN}"))[1] == 0
-    assert f"/team/offered/resolve/{OFFER}/model.safetensors" in hub.asked
-    assert not [path for path in hub.asked if path.endswith(".bin")]
-    assert command(*translating(f"team/offered@{MAIN}"), HF_HUB_OFFLINE="1")[1] == 0
+def test_a_busy_hub_is_asked_again_and_a_killed_imports_draft_is_removed(command, hub, tmp_path):
+    draft = tmp_path / "assets/transformer-nmt/models/.team--other.123.unfinished"
+    draft.mkdir(parents=True)
+    error, status = command(*translating("team/busy"))
+    assert (status, draft.exists()) == (0, False), error
+    assert not [path for path in hub.asked if path.endswith(".bin")]  # it has safetensors
+
+
+def test_a_refused_token_gets_the_hubs_own_reason(command):
+    error, _ = command(*translating("team/whole"), HF_TOKEN="hf_old")
+    assert "refused your token (User Access Token is expired)" in error
 
 
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("team/forged", "a pickle can run code"),
-        ("team/stale", "a pickle can run code"),
+        ("team/pickled", "is refused. It is damaged"),
         ("team/absent", "Error: There is no folder team/absent, and the hub has no model"),
         ("team/whole@v9", "has no revision v9"),
         ("team/gated", "is gated. Accept its terms"),
@@ -150,9 +139,3 @@ def test_no_network_is_said_without_a_retry_and_a_folder_never_downloads(command
     assert "no trained model" in command("translate", "--checkpoint-folder=team/whole", "x")[0]
     assert "no trained model" in command(*translating("tests/whole"))[0]  # `tests` is a folder
     assert hub.asked == []
-
-
-def test_auto_takes_opus_mt_for_the_datas_languages(command, tmp_path):
-    data = toys.write_pairs(tmp_path / "pairs.tsv", [("English", "German"), *toys.pairs(50)])
-    error, status = command("train", data, "--init-from=auto", "--dry-run")
-    assert (status, "Starting from Helsinki-NLP/opus-mt-tc-big-en-de" in error) == (0, True), error

@@ -148,3 +148,17 @@ def test_each_plural_form_comes_from_the_same_form_in_the_memory(scripted, tmp_p
     (new := tmp_path / "new.po").write_text(head + 'msgstr[0] ""\n')
     scripted(str, memory=tmp_path / "old.po").translate_file(new, in_place=True)
     assert new.read_text().endswith(head.partition("\n\n")[2] + forms)
+
+
+def test_a_memory_of_two_forms_fills_a_file_of_three(scripted, tmp_path):
+    def catalogue(rule, forms):
+        header = f'msgid ""\nmsgstr "Plural-Forms: nplurals={len(forms)}; plural={rule};\\n"\n\n'
+        lines = "".join(f'msgstr[{i}] "{form}"\n' for i, form in enumerate(forms))
+        return f'{header}msgid "%d file"\nmsgid_plural "%d files"\n{lines}'
+
+    millions = "n <= 1 ? 0 : n % 1000000 == 0 ? 1 : 2"
+    (memory := tmp_path / "old.po").write_text(catalogue("n > 1", ["%d fichier", "%d fichiers"]))
+    (new := tmp_path / "new.po").write_text(catalogue(millions, [""] * 3))
+    scripted(str, memory=memory).translate_file(new, in_place=True)
+    forms = 'msgstr[0] "%d fichier"\nmsgstr[1] "%d fichiers"\nmsgstr[2] "%d fichiers"\n'
+    assert new.read_text().endswith(forms)

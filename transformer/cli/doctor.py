@@ -13,14 +13,16 @@ ABOUT = (
 
 
 def run(arguments: Sequence[str]) -> int:
-    given, words = parse(DoctorOptions, arguments, "[--device DEVICE]", ABOUT)
+    given, words = parse(DoctorOptions, arguments, "[--device DEVICE | --model NAME]", ABOUT)
     if words:
         raise InputError(f"The argument {words[0]!r} is stray. Name a device with --device.")
-    device = devices.check_device(DoctorOptions.of(given).device)
-    from transformer.pipeline.doctor import examine
+    options = DoctorOptions.of(given)
+    device = devices.check_device(options.device)
+    from transformer.pipeline.doctor import examine, examine_model
 
-    healthy = True
-    for name, text, fine in examine(device):
+    languages, healthy = (options.source_lang, options.target_lang), True
+    findings = examine_model(options.model, languages) if options.model else examine(device)
+    for name, text, fine in findings:
         print(f"{name:12}{text}{'' if fine else '  <- FAULT'}", flush=True)
         healthy &= fine
     verdict = "It works." if healthy else "It does not work as it should: see the fault above."

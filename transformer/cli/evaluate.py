@@ -2,32 +2,41 @@
 
 import dataclasses
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from transformer import pretrained
 from transformer.cli.flags import parse, with_data
 from transformer.cli.models import open_model
 from transformer.config.options import DEFAULT_FOLDER, EvaluateOptions
 from transformer.console import count, say
 from transformer.data import overlap, scored
 from transformer.data.alignment import check_languages
-from transformer.data.corpus import Corpus
+from transformer.data.corpus import JUDGED, Corpus
 from transformer.data.scored import Scored
 from transformer.errors import InputError
 from transformer.formats.delimited import OneColumn
 from transformer.storage.outputs import Output, check_outputs
 from transformer.storage.run_folder import RunFolder
 from transformer.storage.stored_model import StoredModel
-from transformer.translation.translator import Translator
+from transformer.text.languages import Languages
+from transformer.translation import opening
+from transformer.translation.evaluation import evaluate
+from transformer.translation.report import (
+    METRIC_NAMES,
+    SEEDS,
+    as_plain_text,
+    comparison_table,
+    page,
+    sentences_as_tsv,
+)
+from transformer.translation.systems import System
 
 ABOUT = """Score a model on pairs; with no data named, on its run's validation data.
 
 examples:
   transformer evaluate --source test.en --target test.de
-  transformer evaluate test.tsv --checkpoint-folder runs/new --against runs/old
+  transformer evaluate test.tsv --model runs/idea --against runs/base --report report.html
   transformer evaluate --hypotheses theirs.de --reference first.de --reference second.de"""
-_NAMES = {"bleu": "BLEU", "chrf": "chrF"}
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -38,34 +47,68 @@ def run(arguments: Sequence[str]) -> int:
         raise InputError(f"{name} is a run, not data. Did you mean --checkpoint-folder {name}?")
     lists = options.data, options.source, options.target, options.reference
     files = [path for paths in lists for path in paths or []]
-    theirs = filter(None, [options.hypotheses, options.against])
     output = Output("--output", options.output, options.overwrite)
-    check_outputs([output], [*files, *options.lookups, *theirs])
-    named = bool(files or options.dataset)
-    chosen = options.model or options.checkpoint_folder != DEFAULT_FOLDER
-    own = [open_model(options)] if chosen or not (options.hypotheses and named) else []
-    rival = None if options.against_a_file else options.against
-    other = [pretrained.open_model(rival)] if rival else []
-    data = _read(options, [*own, *other]) if named else _validation_data(options, own[0])
-    models = other if options.hypotheses else [*own, *other]
-    models = [_directed(model, data) for model in models]
-    from transformer.translation.evaluation import evaluate
+    report_file = Output("--report", options.report, options.overwrite)
+    translations = [*filter(None, [options.hypotheses]), *options.against_files]
+    check_outputs(
+        [output, report_file] if options.report else [output],
+        [*files, *options.lookups, *translations],
+    )
 
+    is_data_named = bool(files or options.dataset)
+    is_model_named = options.model or options.checkpoint_folder != DEFAULT_FOLDER
+    needs_model = is_model_named or not (options.hypotheses and is_data_named)
+
+    def declared() -> Languages:
+        return _read(options, []).languages if is_data_named else (None, None)
+
+    own = [open_model(options, declared)] if needs_model else []
+    record = own[0].record if own else None
+    languages = (
+        options.source_lang or (record.source_lang if record else None),
+        options.target_lang or (record.target_lang if record else None),
+    )
+    rivals = [opening.open_model(name, languages) for name in options.against_models]
+    data = _read(options, [*own, *rivals]) if is_data_named else _validation_data(options, own[0])
+    models = [_directed(model, data) for model in (rivals if options.hypotheses else own + rivals)]
     seen = overlap.seen(models, data.sources, options.keep_overlap)
-    if named and models and models[0].record.task == "translation":
-        pairs = list(
-            zip(data.sources, (references[0] for references in data.references), strict=True)
-        )
-        languages = models[0].record.source_lang, models[0].record.target_lang
-        check_languages(pairs[:: len(pairs) // 2000 + 1], languages, "data")
-    directed = dataclasses.replace(options, source_lang=None, target_lang=None)
-    translators = [Translator(model, directed) for model in models]
-    report, translations = evaluate(translators, data, seen, options)
+    if is_data_named and models:
+        _check_languages(data, models[0])
+
+    systems = _systems(models, data, options)
+    report = evaluate(systems, data, seen, options)
     if options.output:
+        outputs = systems[0].outputs
         with output.open_text() as stream:
-            stream.writelines("\n" if i is None else f"{translations[i]}\n" for i in data.places)
+            stream.writelines("\n" if i is None else f"{outputs[i]}\n" for i in data.places)
     print(json.dumps(report) if options.json else _in_words(report, options))
+    if options.report:
+        is_page = options.report.lower().endswith(".html")
+        text = page(systems, data, report) if is_page else sentences_as_tsv(systems, data)
+        report_file.write_bytes(text.encode())
     return 0
+
+
+def _systems(models: list[StoredModel], data: Scored, options: EvaluateOptions) -> list[System]:
+    """Return what is scored, and then what it is compared with, in the order of the flags."""
+    remaining = iter(models)
+
+    def system(file: str | None, translations: list[str] | None) -> System:
+        if file and translations is not None:
+            return System.of_file(file, data.sources, translations)
+        return System.of_model(next(remaining), data.sources, options)
+
+    first = system(options.hypotheses, data.hypotheses)
+    return [first, *(system(name, data.against.get(name)) for name in options.against or [])]
+
+
+def _check_languages(data: Scored, model: StoredModel) -> None:
+    if model.record.task == "translation":
+        pairs = [
+            (s, references[0]) for s, references in zip(data.sources, data.references, strict=True)
+        ]
+        languages = model.record.source_lang, model.record.target_lang
+        check_languages(pairs[:: len(pairs) // JUDGED + 1], languages, "data")
 
 
 def _directed(model: StoredModel, data: Scored) -> StoredModel:
@@ -108,7 +151,7 @@ def _in_words(report: dict[str, Any], options: EvaluateOptions) -> str:
         "{} {:.2f} (95% interval {:.1f} to {:.1f})  {}".format(
             name, report[key], *report[f"{key}_interval"], report[f"{key}_signature"]
         )
-        for key, name in _NAMES.items()
+        for key, name in METRIC_NAMES.items()
     ]
     speed = ", beam {beam}, {sentences_per_second:,.0f} sentences a second"
     lines += [
@@ -136,16 +179,6 @@ def _in_words(report: dict[str, Any], options: EvaluateOptions) -> str:
         what = {"copy": "Copying the source", "memory": "The memory alone"}[name]
         verdict = ". The model does not beat that." if report["chrf"] <= scores["chrf"] else ""
         lines.append(f"{what} has BLEU {scores['bleu']:.2f}, chrF {scores['chrf']:.2f}{verdict}")
-    other = report.get("against", {})
-    for key, name in _NAMES.items() if other else []:
-        ours = options.hypotheses or options.model or options.checkpoint_folder
-        better = ours if report[key] > other[key] else options.against
-        real = other[f"{key}_significant"]
-        verdict = f"Yes, {better} is better" if real else "No, it may be chance"
-        lines.append(
-            f"{options.against} has {name} {other[key]:.2f}. Is the difference real? "
-            f"{verdict} (p = {other[f'{key}_p_value']:.3f})."
-        )
     for row in report["worst"]:
         lines.append(f"\nAmong the worst, at chrF {row['chrf']:.0f}:")
         lines += [
@@ -153,4 +186,17 @@ def _in_words(report: dict[str, Any], options: EvaluateOptions) -> str:
             for key in ("source", "translation", "reference")
             if row[key] or key != "source"
         ]
+    if len(report["systems"]) > 1:
+        lines += ["", as_plain_text(comparison_table(report["systems"])), ""]
+        lines += [*_verdicts(report["systems"]), SEEDS]
     return "\n".join(lines)
+
+
+def _verdicts(rows: list[dict[str, Any]]) -> Iterator[str]:
+    first, *others = rows
+    for other in others:
+        for key, name in METRIC_NAMES.items():
+            better = max(first, other, key=lambda row: row[key])["name"]
+            is_real = other[f"{key}_significant"]
+            verdict = f"Yes, {better} is better" if is_real else "No, it may be chance"
+            yield f"Is the difference in {name} from {other['name']} real? {verdict}."

@@ -1,6 +1,9 @@
 """`transformer translate`, for structured files and folders."""
 
-from transformer.config.options import FileOptions, TranslateOptions
+from collections.abc import Mapping
+from typing import Any
+
+from transformer.config.options import FileOptions
 from transformer.console import say
 from transformer.translation.files import Account, SomeFailed
 from transformer.translation.translator import Translator
@@ -8,13 +11,13 @@ from transformer.translation.translator import Translator
 MOST_SHOWN = 10
 
 
-def translate_files(translator: Translator, options: TranslateOptions) -> int:
-    settings = {name: getattr(options, name) for name in FileOptions.declared()}
+def translate_files(translator: Translator, given: Mapping[str, Any]) -> int:
+    settings = {name: given.get(name) for name in FileOptions.declared()}
     try:
         account = translator.translate_file(**settings)
     except SomeFailed as error:
         account = error.account
-    _report(account, options.quiet)
+    _report(account, given.get("quiet", False))
     for failure in account.failed:
         say(f"Error: {failure}")
     return 2 if account.failed else 0

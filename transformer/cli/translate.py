@@ -4,16 +4,17 @@ import json
 import os
 import sys
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from transformer import console
 from transformer.cli.flags import parse
 from transformer.cli.models import open_model
-from transformer.config.options import TranslateOptions
+from transformer.config.options import DecodingOptions, TranslateOptions
 from transformer.console import count, say
 from transformer.errors import InputError
 from transformer.storage.outputs import STANDARD_INPUT, Output, check_outputs
+from transformer.text.languages import Languages
 from transformer.text.sentences import MAX_LINE
 from transformer.text.typography import looks_wrapped, paragraphs
 from transformer.translation.results import RankedResult, Result
@@ -32,14 +33,15 @@ examples:
 def run(arguments: Sequence[str]) -> int:
     given, sentences = parse(TranslateOptions, arguments, '["SENTENCE" ...] [flags]', ABOUT)
     options = TranslateOptions.of(given)
-    if "beam" not in given:
-        options = TranslateOptions.of({**given, "beam": max(options.beam, options.n_best)})
+    decoding = {name: getattr(options, name) for name in given.keys() & DecodingOptions.declared()}
     if options.input and sentences:
         raise InputError(f"Give sentences or --input, not both: {sentences[0]!r} is stray.")
     if _is_structured(options, sentences):
         from transformer.cli.files import translate_files
+        from transformer.translation.files import languages_of_input
 
-        return translate_files(_open_translator(options), options)
+        translator = _open_translator(options, lambda: languages_of_input(options))
+        return translate_files(translator, {name: getattr(options, name) for name in given})
 
     _check(options, sentences)
     output = Output("--output", options.output, options.overwrite)
@@ -59,17 +61,12 @@ def run(arguments: Sequence[str]) -> int:
     elif translator.task == "translation":
         groups = _noting_wraps(groups)
 
+    if options.attention:
+        decoding["split"] = False  # the picture is of one pass
     number, some_left_out = 0, False
     with output.open_text() as stream:
         for sources in groups:
-            results = translator.results(
-                sources,
-                beam=options.beam,
-                length_penalty=options.length_penalty,
-                n_best=options.n_best,
-                split=False if options.attention else options.split,  # the picture is of one pass
-            )
-            for result in results:
+            for result in translator.results(sources, n_best=options.n_best, **decoding):
                 number += 1
                 if result.warnings:
                     say(f"Line {number}: {'; '.join(result.warnings)}.")
@@ -77,13 +74,17 @@ def run(arguments: Sequence[str]) -> int:
                 print(_as_json(result) if options.json else _one_line(result), file=stream)
             stream.flush()
     if options.attention:
-        picture.write_bytes(_attention_picture(translator, result))
+        picture.write_bytes(_attention_picture(translator, result, options.each_head))
     return 2 if some_left_out else 0
 
 
-def _open_translator(options: TranslateOptions) -> Translator:
-    stored = open_model(options)
-    translator = Translator(stored, options)
+def _open_translator(
+    options: TranslateOptions, declared: Callable[[], Languages] = lambda: (None, None)
+) -> Translator:
+    """`declared` reads the input's languages, which is worth its time only if they can matter."""
+    stored = open_model(options, declared).with_prefix(options.prefix)
+    needs_hint = stored.record.tags is None and not options.target_lang
+    translator = Translator(stored, options, declared() if needs_hint else (None, None))
     if stored.record.data.starter and not options.quiet:
         say("This is the demonstration model, with few words. Train your own with --data FILE.")
     return translator
@@ -108,6 +109,8 @@ def _is_structured(options: TranslateOptions, sentences: list[str]) -> bool:
 def _check(options: TranslateOptions, sentences: list[str]) -> None:
     if options.n_best > 1 and not options.json:
         raise InputError("--n-best needs --json, for plain output has one line for each line in.")
+    if options.each_head and not options.attention:
+        raise InputError("--each-head needs --attention FILE.png.")
     if options.attention:
         if len(sentences) != 1 or not sentences[0].strip() or "\n" in sentences[0]:
             raise InputError('--attention draws one sentence: give it as an argument, "in quotes".')
@@ -177,11 +180,11 @@ def _as_json(result: Result) -> str:
     return text.translate({c: f"\\u{c:04x}" for c in (0x85, 0x2028, 0x2029)})
 
 
-def _attention_picture(translator: Translator, result: Result) -> bytes:
+def _attention_picture(translator: Translator, result: Result, each_head: bool) -> bytes:
     from transformer.translation.attention_plot import draw_attention
 
     source, target = result.source, result.translation
-    weights = translator.attention(source, target)
+    weights = translator.attention(source, target, each_head=each_head)
     with warnings.catch_warnings(record=True) as missing:
         png = draw_attention(
             weights, translator.tokens(source), translator.tokens(target, side="target")

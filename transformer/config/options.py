@@ -23,8 +23,8 @@ DEFAULT_LENGTH_PENALTY = 1.0
 
 COMMON, DATA, CLEANING, MODEL = "common", "data", "cleaning", "model"
 STOPPING, VALIDATION, LEARNING = "stopping", "validation", "learning"
-SAVING, DEVICE = "saving and logging", "device"
-GROUPS = COMMON, DATA, CLEANING, MODEL, STOPPING, VALIDATION, LEARNING, SAVING, DEVICE
+SAVING, DEVICE, SAMPLING = "saving and logging", "device", "sampling"
+GROUPS = COMMON, SAMPLING, DATA, CLEANING, MODEL, STOPPING, VALIDATION, LEARNING, SAVING, DEVICE
 
 
 def tokenizer_kinds(name: str) -> list[str]:
@@ -279,12 +279,44 @@ class SearchOptions(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
+class SamplingOptions(Options):
+    """Any of the first three draws each token by chance, in place of beam search."""
+
+    temperature: float | None = option(
+        None, "local", SAMPLING, "below 1 makes likely tokens likelier (default: 1)", above=0)
+    top_k: int | None = option(
+        None, "local", SAMPLING, "draw only from this many likeliest tokens", least=1)
+    top_p: float | None = option(
+        None, "local", SAMPLING, "draw only from the likeliest tokens that together have this "
+        "probability", above=0)
+    seed: int | None = option(
+        None, "local", SAMPLING, "the same seed and input give the same output (default: a new "
+        "one each time)", least=0, below=2**31)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if (self.top_p or 0) > 1:
+            raise InputError(f"top_p (--top-p) must be at most 1, not {self.top_p}.")
+        if self.seed is not None and not self.is_sampling:
+            raise InputError("--seed needs --temperature, --top-k or --top-p, which sample.")
+
+    @property
+    def is_sampling(self) -> bool:
+        return bool(self.temperature or self.top_k or self.top_p)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DecodingOptions(SamplingOptions, SearchOptions):
+    """The keywords of `Translator.translate`."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class ModelOptions(CodeOptions, FolderOptions):
     """Which model, and which of its directions."""
 
     model: str | None = option(
         None, "local", COMMON, "a run, an export or a pretrained model, in place of "
-        "--checkpoint-folder", metavar="FOLDER|NAME")
+        "--checkpoint-folder; auto takes OPUS-MT for the languages", metavar="FOLDER|NAME|auto")
     source_lang: str | None = with_default(DataOptions, "source_lang", None)
     target_lang: str | None = with_default(DataOptions, "target_lang", None)
 
@@ -331,11 +363,18 @@ class TranslatorOptions(ModelOptions):
         return paths
 
 
-LOAD_KEYWORDS = tuple(TranslatorOptions.declared().keys() - {"model", "checkpoint_folder"})
+@dataclass(frozen=True, kw_only=True)
+class LoadOptions(TranslatorOptions):
+    prefix: str | None = option(
+        None, "local", COMMON, "the words that give a pretrained T5 another task, such as "
+        "'summarize: '", metavar="TEXT")
+
+
+LOAD_KEYWORDS = tuple(LoadOptions.declared().keys() - {"model", "checkpoint_folder"})
 
 
 @dataclass(frozen=True, kw_only=True)
-class FileOptions(SearchOptions):
+class FileOptions(DecodingOptions):
     """The keywords of `translate_file`."""
 
     input: str | None = option(
@@ -357,13 +396,15 @@ class FileOptions(SearchOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TranslateOptions(FileOptions, TranslatorOptions):
+class TranslateOptions(FileOptions, LoadOptions):
     paragraphs: bool = option(
         False, "local", COMMON, "join the lines of each wrapped paragraph into one")
     json: bool = option(False, "local", COMMON, "print JSON Lines, with scores and warnings")
     n_best: int = option(1, "local", COMMON, "with --json, list this many translations", least=1)
     attention: str | None = option(
         None, "local", COMMON, "draw one sentence's cross-attention", metavar="FILE.png")
+    each_head: bool = option(
+        False, "local", COMMON, "with --attention, draw each layer and head, and not their mean")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -377,18 +418,30 @@ class EvaluateOptions(SearchOptions, TranslatorOptions, DataOptions):
     hypotheses: str | None = option(
         None, "local", COMMON, "score these translations, one to a line, in place of a model's",
         metavar="FILE")
-    against: str | None = option(
-        None, "local", COMMON, "another model, or a file of translations, to compare with",
-        metavar="FOLDER|NAME|FILE")
+    against: Any = option(
+        None, "local", COMMON, "another model, or a file of translations, to compare with; give it "
+        "again for more", metavar="FOLDER|NAME|FILE", repeated=True)
+    report: str | None = option(
+        None, "local", COMMON, "write a page with the comparison, the learning curves and every "
+        "sentence, or a table of the sentences alone", metavar="FILE.html|FILE.tsv")
     output: str | None = option(None, "local", COMMON, "save the translations", metavar="FILE")
     overwrite: bool = with_default(FileOptions, "overwrite", False)
     keep_overlap: bool = option(
         False, "local", COMMON, "score even if the model was trained on most of the pairs")
     json: bool = option(False, "local", COMMON, "print one JSON object")
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.report and not self.report.lower().endswith((".html", ".tsv")):
+            raise InputError(f"--report must end in .html or .tsv, which {self.report} does not.")
+
     @property
-    def against_a_file(self) -> bool:
-        return bool(self.against and Path(self.against).expanduser().is_file())
+    def against_files(self) -> list[str]:
+        return [name for name in self.against or [] if Path(name).expanduser().is_file()]
+
+    @property
+    def against_models(self) -> list[str]:
+        return [name for name in self.against or [] if name not in self.against_files]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -410,13 +463,19 @@ class ServeOptions(SearchOptions, TranslatorOptions):
 @dataclass(frozen=True, kw_only=True)
 class DoctorOptions(Options):
     device: str = with_default(TrainOptions, "device", "auto")
+    model: str | None = option(
+        None, "local", COMMON, "check this model's translations, in place of this machine",
+        metavar="FOLDER|NAME|auto")
+    source_lang: str | None = with_default(DataOptions, "source_lang", None)
+    target_lang: str | None = with_default(DataOptions, "target_lang", None)
 
 
 @dataclass(frozen=True, kw_only=True)
 class ExportOptions(ModelOptions):
     output: str | None = option(None, "local", COMMON, "a new folder to write", metavar="FOLDER")
     format: str = option(
-        "folder", "local", COMMON, "what to write", choices=("folder", "ctranslate2", "savedmodel"))
+        "folder", "local", COMMON, "what to write",
+        choices=("folder", "ctranslate2", "savedmodel", "tflite"))
     quantize: str | None = option(
         None, "local", COMMON, "shrink a ctranslate2 export", choices=("int8",))
 

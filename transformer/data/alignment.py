@@ -8,7 +8,7 @@ import numpy as np
 from transformer.errors import InputError
 from transformer.formats import Pair
 from transformer.text.identifying import Votes, are_related, identify, is_known
-from transformer.text.languages import Languages, english_name
+from transformer.text.languages import Language, Languages
 
 WINDOW = 30  # pairs whose lengths are compared at a time
 MOST_WINDOWS = 500
@@ -58,9 +58,9 @@ def check_languages(pairs: Sequence[Pair], languages: Languages, what: str) -> N
     for side, name in enumerate(("source", "target")):
         said, said_of_other = languages[side], languages[1 - side]
         if said and _contradicts(votes[side], votes[1 - side], said, said_of_other):
-            found = votes[side].language or ""
+            found = Language(votes[side].language or "").english_name
             raise InputError(
-                f"The {name}s of the {what} are in {english_name(found)}, but the {name} language "
+                f"The {name}s of the {what} are in {found}, but the {name} language "
                 f"is {said}. To use the pairs as they stand, correct --source-lang and "
                 "--target-lang. To use them the other way round, give --columns 2,1 or swap "
                 "--source and --target."

@@ -19,13 +19,13 @@ class Scored:
     sources: list[str]  # blank, if only translations and references were given
     references: list[list[str]]  # one or more for each source
     hypotheses: list[str] | None
-    against: list[str] | None
+    against: dict[str, list[str]]  # the translations in each file that is compared with
     places: list[int | None]  # for each pair that was given, its place in the lists above
     languages: Languages
 
 
 def read(options: EvaluateOptions) -> Scored:
-    by_line = options.reference or options.hypotheses or options.against_a_file
+    by_line = options.reference or options.hypotheses or options.against_files
     if by_line and not (options.data or options.dataset):
         # Line by line, blank ones too, or the files would slip against each other.
         sources = _lines(options.source, options) if options.source else None
@@ -47,8 +47,7 @@ def of_pairs(pairs: Sequence[Pair], options: EvaluateOptions, languages: Languag
 def _joined(
     sources: list[str] | None, columns: Columns, options: EvaluateOptions, languages: Languages
 ) -> Scored:
-    against = options.against if options.against_a_file else None
-    if sources is None and (options.against != against or not options.hypotheses):
+    if sources is None and (options.against_models or not options.hypotheses):
         raise InputError("A model needs sources to translate. Give --source too.")
     columns |= {f"--reference {path}": _lines([path], options) for path in options.reference or []}
     if not columns:
@@ -81,7 +80,7 @@ def _joined(
         [sources[group[0]] if sources else "" for group in groups],
         [list(dict.fromkeys(text for i in group for text in targets[i])) for group in groups],
         translations("--hypotheses", options.hypotheses) if options.hypotheses else None,
-        translations("--against", against) if against else None,
+        {path: translations("--against", path) for path in options.against_files},
         list(map(place.get, range(length))),
         languages,
     )

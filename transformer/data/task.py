@@ -8,7 +8,7 @@ from transformer.formats import Pair
 from transformer.storage.record import Task
 from transformer.text.codes import without_codes
 from transformer.text.identifying import identify
-from transformer.text.languages import Languages, language_tag, same_variant
+from transformer.text.languages import Language, Languages
 from transformer.text.normalizing import split_tag
 from transformer.text.scripts import LETTER, UNSPACED
 
@@ -20,8 +20,8 @@ _WORD = re.compile(rf"{UNSPACED.pattern}|[^\W\d]{{2,}}")
 
 def choose_task(pairs: Sequence[Pair], languages: Languages) -> tuple[Task, str]:
     """Return the task, and for "text" the reason. In doubt it is translation."""
-    source_lang, target_lang = (language_tag(code or "") for code in languages)
-    if source_lang and target_lang and same_variant(source_lang, target_lang):
+    source_lang, target_lang = (Language(code or "").tag for code in languages)
+    if source_lang and target_lang and Language(source_lang).is_same_variant(target_lang):
         return "text", "both sides are in one language"
     if target_lang and (source_lang or not languages[0]):  # a catalogue names only its target
         return "translation", ""

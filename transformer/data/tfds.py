@@ -20,7 +20,7 @@ from typing import Any
 
 from transformer.data.tfds_download import prepare
 from transformer.errors import InputError
-from transformer.text.languages import same_language
+from transformer.text.languages import Language
 
 _PAIR_IN_NAME = re.compile(r"(?<=/)([a-z]+)(-|_to_)([a-z]+)(?=:|$)")
 _Example = Callable[[str], Sequence[bytes]]  # From a feature's path, such as "a/b", to its values.
@@ -165,7 +165,7 @@ def _direction(
         # An exact match goes first: ted_multi has pt beside pt-br. ted_hrlr's aztr is az_tr.
         letters = re.sub("[-_]", "", code.lower())
         exact = [lang for lang in languages if re.sub("[-_]", "", lang.lower()) == letters]
-        return exact or [lang for lang in languages if same_language(lang, code)]
+        return exact or [lang for lang in languages if Language(lang).is_same_language(code)]
 
     def choose(flag: str, code: str | None) -> str | None:
         if not code or not languages:

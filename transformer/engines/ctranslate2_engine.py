@@ -6,6 +6,7 @@ import importlib.util
 import os
 import shutil
 import tempfile
+import threading
 import warnings
 import weakref
 from collections.abc import Sequence
@@ -13,15 +14,16 @@ from pathlib import Path
 from typing import Any
 
 from transformer import devices, machine
-from transformer.config.options import SearchOptions
+from transformer.config.options import SamplingOptions, SearchOptions
 from transformer.engines.conversion import NotConvertible, write_ctranslate2
-from transformer.engines.protocol import Candidate, Ids
+from transformer.engines.protocol import SAMPLED_TOGETHER, Candidate, Ids
 from transformer.errors import InputError
 from transformer.storage import caches, files
 from transformer.storage.probe import Probe
 from transformer.storage.stored_model import StoredModel
 
 KEPT_COPIES = 4  # in the user's cache, of models whose own folder has none
+_SEED_LOCK = threading.Lock()
 _open: "weakref.WeakSet[CTranslate2Engine]" = weakref.WeakSet()
 
 
@@ -44,22 +46,51 @@ class CTranslate2Engine:
     def search(
         self, sources: Sequence[Ids], search: SearchOptions, n_best: int
     ) -> list[list[Candidate]]:
-        results = self._loaded().translate_batch(
+        return self._translate(
+            self._loaded(), sources, n_best, search.length_penalty, beam_size=search.beam
+        )
+
+    def sample(
+        self, sources: Sequence[Ids], sampling: SamplingOptions, seed: int, count: int
+    ) -> list[list[Candidate]]:
+        import ctranslate2
+
+        if sampling.top_k == 1:  # which CTranslate2 takes for greedy search, with one hypothesis
+            return [found * count for found in self.search(sources, SearchOptions(beam=1), 1)]
+        # Each of CTranslate2's threads reads the one seed once. So a new thread does the drawing.
+        with _SEED_LOCK:
+            ctranslate2.set_random_seed(seed)
+            return self._translate(
+                self._load(streams=1),
+                sources,
+                count,
+                length_penalty=0,
+                beam_size=1,
+                max_batch_size=SAMPLED_TOGETHER,
+                sampling_temperature=sampling.temperature or 1,
+                sampling_topk=min(sampling.top_k or 0, len(self._target)),
+                sampling_topp=sampling.top_p or 1,
+            )
+
+    def _translate(
+        self, translator: Any, sources: Sequence[Ids], count: int, length_penalty: float, **how: Any
+    ) -> list[list[Candidate]]:
+        results = translator.translate_batch(
             self._tagged(sources),
             [self._forced] * len(sources) if self._forced else None,
-            beam_size=search.beam,
-            num_hypotheses=n_best,
-            length_penalty=search.length_penalty,
+            num_hypotheses=count,
+            length_penalty=length_penalty,
             max_input_length=0,  # by default it would cut silently
             max_decoding_length=self._stored.target_limit,
             min_decoding_length=0,
             return_scores=True,
             return_end_token=True,
+            **how,
         )
 
         def candidate(pieces: list[str], score: float) -> Candidate:
             ids = self._target.ids(pieces[len(self._forced) :])
-            log_prob = score * len(pieces) ** search.length_penalty
+            log_prob = score * len(pieces) ** length_penalty
             return Candidate.of(ids, log_prob, self._target.special.end)
 
         return [list(map(candidate, result.hypotheses, result.scores)) for result in results]
@@ -84,12 +115,12 @@ class CTranslate2Engine:
             self._translator = self._load()
         return self._translator
 
-    def _load(self) -> Any:
+    def _load(self, streams: int | None = None) -> Any:
         """Open a converted copy of the model, which is made if there is none."""
         stored, folder = self._stored, self._stored.folder
         if folder.is_converted():
             try:
-                return _opened(folder.path, self._device)
+                return _opened(folder.path, self._device, streams)
             except _Unreadable as error:
                 raise InputError(f"{folder} is damaged ({error}). Export it again.") from None
 
@@ -98,10 +129,10 @@ class CTranslate2Engine:
         in_cache = caches.user_cache() / "cache" / in_folder.name
         for copy in (in_folder, in_cache):
             with contextlib.suppress(_Unreadable):  # missing, damaged or just replaced
-                return _opened(copy, self._device)
+                return _opened(copy, self._device, streams)
         with files.naming_the_temporary_folder(), tempfile.TemporaryDirectory() as scratch:
             write_ctranslate2(stored, Path(scratch))
-            translator = _opened(Path(scratch), self._device)
+            translator = _opened(Path(scratch), self._device, streams)
             with (
                 contextlib.suppress(InputError, OSError),  # the cache may be read-only
                 caches.filling(in_cache, KEPT_COPIES - 1) as draft,
@@ -118,10 +149,10 @@ def leave_copy(stored: StoredModel) -> None:
             write_ctranslate2(stored, draft)
 
 
-def _opened(folder: Path, device: str) -> Any:
+def _opened(folder: Path, device: str, streams: int | None) -> Any:
     import ctranslate2
 
-    streams = machine.streams()
+    streams = streams or machine.streams()
     try:
         on_cpu = ctranslate2.Translator(
             str(folder), inter_threads=streams, intra_threads=machine.cores() // streams

@@ -1,5 +1,8 @@
 """A stored model and the searches, joined in graphs that serve any batch with one trace."""
 
+from functools import partial
+from typing import Any
+
 import numpy as np
 import tensorflow as tf
 
@@ -13,6 +16,7 @@ from transformer.search import loop
 from transformer.search.beam import Beams, beam_search
 from transformer.search.greedy import greedy_search
 from transformer.search.loop import Cache
+from transformer.search.sampling import draw
 from transformer.storage.probe import code_has_changed
 from transformer.storage.stored_model import StoredModel
 from transformer.storage.variables import assign_weights
@@ -40,8 +44,10 @@ class Graphs:
             return tf.function(function, input_signature=signature, autograph=False)
 
         ids, number = tf.TensorSpec([None, None], tf.int32), tf.TensorSpec([])
-        self.greedy = graph(self._greedy, ids)
-        self.beam = graph(self._beam, ids, tf.TensorSpec([], tf.int32), number)
+        whole = tf.TensorSpec([], tf.int32)
+        self.greedy = graph(lambda source: self._greedy(source), ids)
+        self.sample = graph(self._sample, ids, number, whole, number, whole)
+        self.beam = graph(self._beam, ids, whole, number)
         self.score = graph(self._score, ids, ids)
 
     def attention(self, source: tf.Tensor, target: tf.Tensor) -> tf.Tensor:
@@ -53,12 +59,35 @@ class Graphs:
             raise InputError("This model has none of our cross-attention layers to show.")
         return tf.stack(layers)[:, :, :, len(self._given) - 1 :]
 
-    def _greedy(self, source: tf.Tensor) -> Beams:
+    def greedy_in_fixed_shapes(self, source: tf.Tensor) -> tf.Tensor:
+        """Return the translations' ids, from a loop whose tensors keep their sizes."""
+        given = len(self._given)
+        cache = self._decoder.start(source, self._max_length + 1)
+        step = partial(self._step, fixed=True)
+        longest = self._max_length - given + 1
+        ids, _, _ = greedy_search(step, cache, self._prefix(source), longest, self._end, fixed=True)
+        return ids[:, given:]
+
+    def _greedy(self, source: tf.Tensor, choose: Any = None) -> Beams:
         given, cache = len(self._given), self._decoder.start(source)
+        longest = self._max_length - given + 1
         ids, log_probs, _ = greedy_search(
-            self._step, cache, self._prefix(source), self._max_length - given + 1, self._end
+            self._step, cache, self._prefix(source), longest, self._end, choose=choose
         )
         return Beams(ids[:, None, given:], log_probs[:, None], log_probs[:, None])
+
+    def _sample(
+        self,
+        source: tf.Tensor,
+        temperature: tf.Tensor,
+        top_k: tf.Tensor,
+        top_p: tf.Tensor,
+        seed: tf.Tensor,
+    ) -> Beams:
+        def choose(log_probs: tf.Tensor, position: tf.Tensor) -> tf.Tensor:
+            return draw(log_probs, temperature, top_k, top_p, tf.stack([seed, position]))
+
+        return self._greedy(source, choose)
 
     def _beam(self, source: tf.Tensor, beam: tf.Tensor, length_penalty: tf.Tensor) -> Beams:
         prefix, cache = self._prefix(source), self._decoder.start(source)
@@ -88,8 +117,10 @@ class Graphs:
         losses = tf.nn.sparse_softmax_cross_entropy_with_logits(target, logits)
         return -tf.reduce_sum(tf.where(target == PAD, 0.0, losses), 1)
 
-    def _step(self, ids: tf.Tensor, position: tf.Tensor, cache: Cache) -> tuple[tf.Tensor, Cache]:
-        logits, cache = self._decoder.step(ids, position, cache)
+    def _step(
+        self, ids: tf.Tensor, position: tf.Tensor, cache: Cache, fixed: bool = False
+    ) -> tuple[tf.Tensor, Cache]:
+        logits, cache = self._decoder.step(ids, position, cache, fixed)
         return tf.nn.bias_add(logits, self._ban), cache
 
     def _prefix(self, like: tf.Tensor) -> tf.Tensor:

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
-from transformer.config.options import SearchOptions
+from transformer.config.options import SamplingOptions, SearchOptions
 
+SAMPLED_TOGETHER = 32  # sentences
 Ids = Sequence[int]  # of one sentence, without tags, start or end: the engine adds those
 
 
@@ -26,6 +27,11 @@ class Engine(Protocol):
         self, sources: Sequence[Ids], search: SearchOptions, n_best: int
     ) -> list[list[Candidate]]:
         """Each source's candidates, best first."""
+
+    def sample(
+        self, sources: Sequence[Ids], sampling: SamplingOptions, seed: int, count: int
+    ) -> list[list[Candidate]]:
+        """Each source's `count` random candidates. It batches them, so that the seed fixes all."""
 
     def score(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[float]:
         """The log-probability of each target and its end."""

@@ -1,13 +1,15 @@
 """The engine that runs our own model and searches. TensorFlow loads when one is made."""
 
+import random
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from transformer import devices
-from transformer.config.options import SearchOptions
+from transformer.config.options import SamplingOptions, SearchOptions
 from transformer.data.batching import pad
-from transformer.engines.protocol import Candidate, Ids
+from transformer.engines.protocol import SAMPLED_TOGETHER, Candidate, Ids
 from transformer.storage.stored_model import StoredModel
 
 
@@ -32,6 +34,22 @@ class TensorFlowEngine:
                 beams = self.graphs.greedy(batch)
             else:
                 beams = self.graphs.beam(batch, search.beam, search.length_penalty)
+        return self._candidates(beams, n_best)
+
+    def sample(
+        self, sources: Sequence[Ids], sampling: SamplingOptions, seed: int, count: int
+    ) -> list[list[Candidate]]:
+        repeated = [ids for ids in sources for _ in range(count)]
+        limits = sampling.temperature or 1.0, sampling.top_k or 2**31 - 1, sampling.top_p or 2.0
+        seeds, drawn = random.Random(seed), []
+        for first in range(0, len(repeated), SAMPLED_TOGETHER):
+            batch = self._sources(repeated[first : first + SAMPLED_TOGETHER])
+            with self._on_device():
+                beams = self.graphs.sample(batch, *limits, seeds.getrandbits(31))
+            drawn += [candidate for (candidate,) in self._candidates(beams, 1)]
+        return [drawn[first : first + count] for first in range(0, len(drawn), count)]
+
+    def _candidates(self, beams: Any, n_best: int) -> list[list[Candidate]]:
         ids, log_probs = (part.numpy()[:, :n_best] for part in (beams.ids, beams.log_probs))
         return [
             [

@@ -4,13 +4,21 @@ import json
 import re
 
 from transformer.config.options import ExportOptions
+from transformer.storage.record import Record
 from transformer.storage.stored_model import StoredModel
+from transformer.text.languages import Language
 
 _TOKENIZERS = """\
 folder, sentences = ".", ["A dog runs."]  # single sentences, in NFC
 source = sentencepiece.SentencePieceProcessor(f"{{folder}}/{source_file}")
 target = sentencepiece.SentencePieceProcessor(f"{{folder}}/{target_file}")
 """
+_LIBRARIES = {
+    "folder": "transformer-nmt",
+    "ctranslate2": "ctranslate2",
+    "savedmodel": "tensorflow",
+    "tflite": "litert",
+}
 _USES = {
     "folder": """\
 from transformer import Translator
@@ -35,6 +43,18 @@ import tensorflow as tf
 result = model.translate(tf.ragged.constant(source.encode(sentences)).to_tensor(), beam=4)
 print(target.decode(result["ids"].numpy().tolist()))  # it also has log_prob and score
 """,
+    "tflite": f"""\
+import numpy as np
+import sentencepiece
+from ai_edge_litert.interpreter import Interpreter
+
+{_TOKENIZERS}translate = Interpreter(f"{{{{folder}}}}/model.tflite").get_signature_runner()
+outputs = []
+for ids in source.encode(sentences):  # one at a time, filled with 0
+    row = np.pad(np.int32(ids), (0, {{source_limit}} - len(ids)))
+    outputs.append(target.decode(translate(source=row[None])["ids"][0].tolist()))
+print(outputs)
+""",
 }
 
 
@@ -44,7 +64,10 @@ def model_card(stored: StoredModel, options: ExportOptions) -> str:
     scores = {"BLEU": "valid_bleu", "chrF": "valid_chrf", "loss": "valid_loss"}
     shown = ", ".join(f"{name} {about[key]:.2f}" for name, key in scores.items() if key in about)
     data = f"{record.data.pairs:,} pairs" if record.data.pairs else "not recorded"
-    two_way = not record.origin and options.format != "savedmodel"  # whose graph holds one tag
+    two_way = not record.origin and options.format in (
+        "folder",
+        "ctranslate2",
+    )  # graphs hold one tag
     facts = {
         "Format": options.format + (f", {options.quantize}" if options.quantize else ""),
         "Directions": two_way and _plain("; ".join(map(str, record.directions))),
@@ -61,13 +84,31 @@ def model_card(stored: StoredModel, options: ExportOptions) -> str:
         and "transformer-nmt masks them as X1, X2, and puts them back",
         "Longest source in one piece": f"{stored.source_limit} tokens",
     }
+    title, takes = f"A translator from {_plain(source)} to {_plain(target)}", "a sentence at a time"
+    if record.task == "text":
+        title, takes = "A text-to-text model", "each input whole"
     rows = "".join(f"| {name} | {value} |\n" for name, value in facts.items() if value)
     return (
-        f"# A translator from {_plain(source)} to {_plain(target)}\n\n"
-        "A Transformer exported by transformer-nmt. It translates a sentence at a time, and is "
-        "only as good as its training data: on other kinds of text it can be fluent and wrong.\n\n"
+        f"---\n{_header(stored.record, options.format)}---\n\n# {title}\n\n"
+        f"Exported by transformer-nmt. It takes {takes}, and is only as good as its training data: "
+        "on other kinds of text it can be fluent and wrong.\n\n"
         f"| | |\n|---|---|\n{rows}\n```python\n{_use(stored, options.format)}```\n"
     )
+
+
+def _header(record: Record, kind: str) -> str:
+    """Return the YAML by which the Hugging Face hub files a model. JSON's values are YAML too."""
+    tags = (Language(code or "").tag for code in (record.source_lang, record.target_lang))
+    origin = record.origin
+    fields = {
+        "language": list(dict.fromkeys(Language(tag).base for tag in tags if tag)),
+        "license": origin and origin.licence,  # otherwise it is for the user to choose
+        "base_model": origin and origin.commit and "/" in origin.name and origin.name,
+        "library_name": _LIBRARIES[kind],
+        "pipeline_tag": "translation" if record.task == "translation" else "text-generation",
+        "tags": ["transformer-nmt"],
+    }
+    return "".join(f"{name}: {json.dumps(value)}\n" for name, value in fields.items() if value)
 
 
 def _use(stored: StoredModel, kind: str) -> str:
@@ -88,6 +129,7 @@ def _use(stored: StoredModel, kind: str) -> str:
         choice=choice,
         tags=tags,
         forced=forced,
+        source_limit=stored.source_limit,
         target_limit=stored.target_limit,
     )
 

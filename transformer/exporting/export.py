@@ -1,4 +1,4 @@
-"""The three formats of `transformer export`. Each is a folder with a tokenizer and a model card."""
+"""The formats of `transformer export`. Each is a folder with a tokenizer and a model card."""
 
 import dataclasses
 from pathlib import Path
@@ -40,6 +40,11 @@ def export(stored: StoredModel, options: ExportOptions) -> Path:
         elif options.format == "ctranslate2":
             write_ctranslate2(stored, draft, options.quantize)
             copy.write_converted_record(record)
+        elif options.format == "tflite":
+            devices.import_tensorflow()
+            from transformer.exporting.tflite import write_tflite
+
+            write_tflite(stored, draft)
         else:
             devices.import_tensorflow()
             from transformer.exporting.saved_model import write_saved_model

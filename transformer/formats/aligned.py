@@ -9,7 +9,7 @@ from transformer.formats.packing import File, plain_name
 from transformer.formats.request import Pair, Request
 from transformer.formats.text import lines
 from transformer.formats.wmt import sgml_lines
-from transformer.text.languages import Languages, is_spoken_there, language_tag, same_language
+from transformer.text.languages import Language, Languages, is_spoken_there, language_named_by
 
 
 def name_language(file: File) -> str | None:
@@ -18,8 +18,10 @@ def name_language(file: File) -> str | None:
     regional = re.search(r"(?<![A-Za-z])[a-z]{2,3}[-_]([A-Z]{2}|[A-Z][a-z]{3})$", name)
     lower = re.search(r"(?<![A-Za-z])[a-z]{2,3}[-_]([a-z]{2}|han[st]|latn|cyrl)$", name)
     if lower and is_spoken_there(lower[0]):  # pt_br, but not the pair de_en
-        return language_tag(lower[0])
-    return (regional and language_tag(regional[0])) or language_tag(re.split(r"[-._ ]", name)[-1])
+        return language_named_by(lower[0])
+    return (regional and language_named_by(regional[0])) or language_named_by(
+        re.split(r"[-._ ]", name)[-1]
+    )
 
 
 def note_languages(source: File, target: File, request: Request) -> None:
@@ -36,7 +38,7 @@ def note_languages(source: File, target: File, request: Request) -> None:
                 "round, swap --source and --target."
             )
         for file, name, language in zip((source, target), named, wanted, strict=True):
-            if name and language and not same_language(name, language):
+            if name and language and not Language(name).is_same_language(language):
                 request.warn(f"{file} is read as {language}, though its name says {name}.")
 
 
@@ -44,7 +46,11 @@ def _are_swapped(named: Languages, wanted: Languages) -> bool:
     """Return whether a side is asked to be in the language that the other file's name has."""
     for side, language in enumerate(wanted):
         own, other = named[side] or "", named[1 - side] or ""
-        if language and same_language(language, other) and not same_language(language, own):
+        if (
+            language
+            and Language(language).is_same_language(other)
+            and not Language(language).is_same_language(own)
+        ):
             return True
     return False
 

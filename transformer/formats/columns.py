@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from transformer.errors import InputError
 from transformer.formats.header import Heading, Row, filled, find_any_header, fold, heading
 from transformer.formats.request import SAMPLE_SIZE, OtherLanguage, Request
-from transformer.text.languages import matching
+from transformer.text.languages import Language
 
 # Numbers, dates, truth values, addresses, and the credits in Tatoeba's exports.
 _NOT_TEXT = re.compile(r"[\W\d_TZ]*|(?i:true|false)|https?://\S+|CC[- ](BY|0).*")
@@ -110,7 +110,9 @@ def _sides_to_fill(
 
     def having(language: str | None, role: str) -> list[Column]:
         named = [c for c in columns if c.said.language and c.said.role != "about"]
-        found = [named[i] for i in matching(language, [c.said.language for c in named])]
+        found = [
+            named[i] for i in Language(language or "").places_in([c.said.language for c in named])
+        ]
         return found or [c for c in columns if c.said.role == role and not c.said.language]
 
     sources, targets = having(request.source_lang, "source"), having(request.target_lang, "target")
@@ -156,7 +158,10 @@ def _candidates(columns: list[Column], request: Request) -> list[Column]:
 
     named = [c for c in columns if c.said.language and (c.is_text or c.said.role != "about")]
     languages = [column.said.language for column in named]
-    wanted = [matching(code, languages) for code in (request.source_lang, request.target_lang)]
+    wanted = [
+        Language(code or "").places_in(languages)
+        for code in (request.source_lang, request.target_lang)
+    ]
     if all(wanted):
         return [named[place] for place in sorted({*wanted[0], *wanted[1]})]
     if len(named) == 2 and any(wanted):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from transformer.errors import InputError
 from transformer.formats.packing import File
 from transformer.formats.request import Request
-from transformer.text.languages import Languages, base_language, written_form
+from transformer.text.languages import Language, Languages
 
 
 def of_one_direction(
@@ -18,8 +18,10 @@ def of_one_direction(
     kept = list(range(len(corpora)))
     for asked in filter(None, (request.target_lang, request.source_lang)):
         for depth in (1, 2, 3) if by_region else (1, 2):
-            forms = {i: [written_form(code)[:depth] for code in named[i] if code] for i in kept}
-            having = {i for i in kept if written_form(asked)[:depth] in forms[i]}
+            forms = {
+                i: [Language(code).written_form[:depth] for code in named[i] if code] for i in kept
+            }
+            having = {i for i in kept if Language(asked).written_form[:depth] in forms[i]}
             # A catalogue names one side. Unless some name this language, it may be their other.
             unsure = 0 if any(len(forms[i]) == 1 for i in having) else 1
             kept = [i for i in kept if i in having or not having or len(forms[i]) <= unsure]
@@ -28,15 +30,17 @@ def of_one_direction(
         request.note(f"{corpora[i][0]} is passed over: it is in {languages}.")
 
     depth = 3 if by_region else 2
-    sources = {base_language(code) for i in kept if (code := named[i][0])}
+    sources = {Language(code).base for i in kept if (code := named[i][0])}
     seen = {
-        written_form(code)[: 1 if base_language(code) in sources else depth]: code
+        Language(code).written_form[: 1 if Language(code).base in sources else depth]: code
         for i in kept
         for code in named[i]
         if code
     }
     targets = {
-        written_form(code)[:depth] for i in kept if not named[i][0] and (code := named[i][1])
+        Language(code).written_form[:depth]
+        for i in kept
+        if not named[i][0] and (code := named[i][1])
     }
     if len(seen) > 2 or len(targets) > 1:
         raise InputError(

@@ -13,9 +13,7 @@ from typing import NamedTuple
 
 from transformer.errors import InputError
 from transformer.formats.packing import MIB, File
-from transformer.formats.request import OtherLanguage
 from transformer.formats.text import undecodable
-from transformer.text.languages import written_form
 from transformer.text.segments import MARK, Role, Segment, mark
 
 MAX_BYTES = 64 * MIB
@@ -145,11 +143,3 @@ def opened(
 
 def line_end(text: str) -> str:
     return found[0] if (found := LINE_END.search(text)) else "\n"
-
-
-def check_language(file: File, side: str, declared: str | None, model: str | None) -> None:
-    """Regions may differ, but scripts may not."""
-    if declared and model and written_form(declared)[:2] != written_form(model)[:2]:
-        raise OtherLanguage(
-            f"{file} has {declared} as its {side} language, but the model's is {model}."
-        )

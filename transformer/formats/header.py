@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from transformer.formats.request import Request
-from transformer.text.languages import language_tag, matching
+from transformer.text.languages import Language, language_named_by
 
 Row = tuple[int, list[str]]  # its number in the file, from 1, and its cells
 
@@ -60,7 +60,7 @@ def heading(name: str, request: Request) -> Heading:
     if not name or len(name) > 60:
         return Heading()
     wanted = {fold(code): code for code in (request.source_lang, request.target_lang) if code}
-    if language := language_tag(name) or wanted.get(fold(name)):
+    if language := language_named_by(name) or wanted.get(fold(name)):
         return Heading("about" if fold(name) == "id" else None, language, usual=True)
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z\d])", " ", name).casefold()
     words = re.split(r"[\s_()\[\]:#/-]+|\.(?=\w)", spaced)
@@ -68,9 +68,9 @@ def heading(name: str, request: Request) -> Heading:
     roles = {_ROLE_OF.get(word) for word in words}
     others = [word for word in words if word not in _ROLE_OF and not word.isdigit()]
     joined = "-".join(others)
-    language = language_tag(joined) or wanted.get(fold(joined))
+    language = language_named_by(joined) or wanted.get(fold(joined))
     if not language and 2 <= len(others) <= 3 and name[-1] not in ".!?":
-        named = [tag for word in others if len(word) > 3 and (tag := language_tag(word))]
+        named = [tag for word in others if len(word) > 3 and (tag := language_named_by(word))]
         if named or (len(others) == 2 and all(len(word) > 3 for word in others)):
             return Heading(language=named[-1] if named else None)  # Brazilian Portuguese
     role = next((role for role in _ROLES if role in roles), None)
@@ -155,7 +155,9 @@ def find_any_header(rows: Sequence[Row], request: Request) -> int | None:
     asked = request.columns and not request.columns[0].isdecimal() and fold(request.columns[0])
     for place, (_, cells) in enumerate(rows[: MAX_TITLE_ROWS + 1]):
         said = [heading(name, request) for name in filled(cells)]
-        ours = [s.usual and matching(request.source_lang, [s.language]) for s in said]
+        ours = [
+            s.usual and Language(request.source_lang or "").places_in([s.language]) for s in said
+        ]
         alone = place == 0 and len(said) == 1 and said[0].usual and not said[0].language
         if (asked in map(fold, cells)) if asked else (place < 3 and (any(ours) or alone)):
             return place

@@ -14,14 +14,13 @@ from transformer.formats.document import (
     Gap,
     Inline,
     Translations,
-    check_language,
     opened,
     read_bytes,
     spliced,
 )
 from transformer.formats.packing import File
 from transformer.formats.request import Request
-from transformer.text.languages import language_tag
+from transformer.text.languages import Language
 from transformer.text.segments import Role, Segment
 
 MAX_DEPTH = 512
@@ -142,10 +141,10 @@ def open_html(file: File, request: Request) -> Document:
     document.gaps = _gaps(tokens.found)
     if tokens.language:
         start, end, language = tokens.language
-        check_language(file, "source", language_tag(language), request.source_lang)
+        request.check_declared(file, Language(language).tag, None)
         if target := request.target_lang:
             document.once_changed.append(
-                (start, end, f'"{html.escape(language_tag(target) or target)}"')
+                (start, end, f'"{html.escape(Language(target).tag or target)}"')
             )
     return document
 

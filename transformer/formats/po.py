@@ -19,9 +19,11 @@ from transformer.formats.packing import MIB, File, plain_name
 from transformer.formats.request import Request
 from transformer.formats.text import undecodable
 from transformer.text.codes import arguments
-from transformer.text.languages import Languages, language_tag
+from transformer.text.languages import Language, Languages
 
 MAX_PO_BYTES = 256 * MIB  # a catalogue is held in memory
+_SAMPLES = [*range(200), 1_000_000]  # enough to tell the plural categories of any language
+_FRACTION = -1  # stands for the numbers of a form that no whole number has
 _STRING = r'"[^"\\\r\n]*(?:\\.[^"\\\r\n]*)*"'
 _STRINGS = rf"(?:\s*{_STRING})+"
 _ASIDE = re.compile(r'(?:[\s\ufeff]+|#[^\r\n]*|domain\s*"[^"\r\n]*")*')
@@ -48,7 +50,7 @@ class Message(NamedTuple):
 
 @dataclass(frozen=True)
 class Plurals:
-    """The numbers below 200 that each form serves."""
+    """The numbers of `_SAMPLES` that each form serves."""
 
     numbers: list[list[int]]
 
@@ -57,10 +59,13 @@ class Plurals:
         if not (found := re.search(r"nplurals\s*=\s*(\d)\s*;\s*plural\s*=([^;]+)", rule)):
             return None
         try:
-            forms = list(map(gettext.c2py(found[2].strip()), range(200)))
+            forms = list(map(gettext.c2py(found[2].strip()), _SAMPLES))
         except (ValueError, ArithmeticError):
             return None
-        numbers = [[n for n, form in enumerate(forms) if form == i] for i in range(int(found[1]))]
+        numbers = [
+            [n for n, form in zip(_SAMPLES, forms, strict=True) if form == i]
+            for i in range(int(found[1]))
+        ]
         return cls(numbers) if sum(map(len, numbers)) == len(forms) else None
 
     @property
@@ -68,12 +73,20 @@ class Plurals:
         return next(i for i, numbers in enumerate(self.numbers) if 1 in numbers)
 
     def key(self, form: int) -> int | None:
-        """What tells a form of the plural's text in a memory. An only plural needs nothing."""
+        """Return a number that the form serves, by which a memory finds it under any rule.
+
+        An only plural needs none, and so matches a plain entry too.
+        """
         others = len(self.numbers) - 1
-        return None if not others or (others == 1 and form != self.singular) else form
+        if not others or (others == 1 and form != self.singular):
+            return None
+        return min(self.served_by(form), key=lambda number: (number <= 0, number))
+
+    def served_by(self, form: int) -> frozenset[int]:
+        return frozenset(self.numbers[form] or [_FRACTION])
 
 
-USUAL_PLURALS = Plurals([[1], [0, *range(2, 200)]])
+USUAL_PLURALS = Plurals([[1], [0, *_SAMPLES[2:]]])
 
 
 def read_po(file: File, request: Request) -> Iterator[tuple[Any, ...]]:
@@ -165,9 +178,8 @@ def languages(header: dict[str, str], file: File) -> Languages:
     in_tree = path.parent.name == "LC_MESSAGES"
     place = path.parent.parent.name if in_tree else plain_name(path.name).stem
     by_place = place if re.fullmatch(r"[a-z]{2}([-_@]\w{2,8})?", place) else ""
-    code, _, variant = (declared or by_place).partition("@")
-    code += {"latin": "_Latn", "cyrillic": "_Cyrl"}.get(variant, "") if code.isalpha() else ""
-    return header.get("x-source-language") or None, code if declared else language_tag(code)
+    by_place = by_place if Language(by_place).tag else ""
+    return header.get("x-source-language") or None, declared or by_place or None
 
 
 def _pairs(file: File, found: Iterable[Message], request: Request) -> Iterator[tuple[Any, ...]]:
@@ -199,12 +211,18 @@ def _rows(message: Message, plurals: Plurals) -> list[tuple[str, str, Any]]:
     if message.plural is None:
         return [(message.source, forms.get(0, ""), None)]
     plural, singular = message.plural, plurals.singular
-    later = [i for i, ns in enumerate(plurals.numbers) if i != singular and max(ns or [0]) > 1]
+    later = [
+        i for i, ns in enumerate(plurals.numbers) if i != singular and any(1 < n < 200 for n in ns)
+    ]
     # A language with one form, such as Japanese, uses it for the plural too.
     later = [i for i in later if i in forms] or [singular]
     best = min(later, key=lambda i: arguments(forms.get(i, "")) != arguments(plural))
     return [
         (message.source, forms.get(singular, ""), None),
         (plural, forms.get(best, ""), None),
-        *((plural, text, i) for i, text in forms.items() if plurals.key(i) is not None),
+        *(
+            (plural, text, plurals.served_by(i))
+            for i, text in forms.items()
+            if i < len(plurals.numbers)
+        ),
     ]

@@ -10,7 +10,6 @@ from transformer.formats.document import (
     Edit,
     Gap,
     Translations,
-    check_language,
     line_end,
     opened,
     read_bytes,
@@ -19,7 +18,8 @@ from transformer.formats.packing import File
 from transformer.formats.po import Message, Plurals
 from transformer.formats.request import Request
 from transformer.text.codes import arguments
-from transformer.text.languages import base_language, language_tag
+from transformer.text.languages import Language
+from transformer.text.plurals import gettext_rule
 from transformer.text.segments import Segment
 
 _ESCAPED = str.maketrans({"\0": "", "\4": "", **{c: f"\\{e}" for e, c in po.ESCAPES.items()}})
@@ -31,13 +31,12 @@ def open_po(file: File, request: Request) -> Document:
     header = next(filter(po.is_header, found), None)
     fields = po.fields(header)
     source, target = po.languages(fields, file)
-    check_language(file, "source", source, request.source_lang)
-    check_language(file, "target", target, request.target_lang)
+    request.check_declared(file, source, target)
     language = target or request.target_lang
 
     new = {}
     if language and not fields.get("language"):
-        new["Language"] = (language_tag(language) or language).replace("-", "_")
+        new["Language"] = Language(language).for_gettext
     if not re.search(r"(?i)charset= ?(?!charset|(us-)?ascii)\w", fields.get("content-type", "")):
         new["Content-Type"] = f"text/plain; charset={(file.encoding or 'UTF-8').upper()}"
     plurals = Plurals.of(fields.get("plural-forms", ""))
@@ -58,16 +57,12 @@ def open_po(file: File, request: Request) -> Document:
 
 
 def _usual_rule(file: File, language: str | None) -> str:
-    from babel import UnknownLocaleError
-    from babel.messages.plurals import get_plural
-
-    try:
-        return get_plural(base_language(language or "?")).plural_forms
-    except (UnknownLocaleError, ValueError):
-        raise InputError(
-            f"{file} needs a plural rule, and that of {language or 'the target language'} is not "
-            "known. Give --target-lang, or make the catalogue with msginit."
-        ) from None
+    if language and (rule := gettext_rule(Language(language))):
+        return rule
+    raise InputError(
+        f"{file} needs a plural rule, and that of {language or 'the target language'} is not "
+        "known. Give --target-lang, or make the catalogue with msginit."
+    )
 
 
 def _segments(message: Message, plurals: Plurals) -> list[Segment]:

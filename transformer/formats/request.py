@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from transformer.errors import InputError
 from transformer.formats.text import one_line
-from transformer.text.languages import language_tag, matching, same_language
+from transformer.text.languages import Language, Languages
 
 Pair = tuple[str, str]
 
@@ -27,6 +27,7 @@ class Request:
     sheet: str | None = None
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)  # the notes that may mean a loss
+    declared_languages: Languages = None, None  # of the latest file to translate
     verbatim: bool = False  # for a memory: with line breaks, and what else a catalogue knows
 
     def text(self, text: str, where: object) -> str:
@@ -48,7 +49,19 @@ class Request:
 
     def declared(self, where: object, languages: Sequence[str | None]) -> tuple[int, int]:
         """`direction`, for languages as a file spells them."""
-        return self.direction(where, [(language_tag(c) or c) if c else None for c in languages])
+        return self.direction(where, [(Language(c).tag or c) if c else None for c in languages])
+
+    def check_declared(self, where: object, source: str | None, target: str | None) -> None:
+        """Refuse a file to translate that is for other languages. Regions may differ."""
+        self.declared_languages = source, target
+        for side, declared, own in (
+            ("source", source, self.source_lang),
+            ("target", target, self.target_lang),
+        ):
+            if declared and own and not Language(declared).closest([own], to_read=side == "source"):
+                raise OtherLanguage(
+                    f"{where} has {declared} as its {side} language, but the model's is {own}."
+                )
 
     def found(self, source_lang: str | None, target_lang: str | None) -> None:
         self.source_lang = self.source_lang or source_lang
@@ -66,12 +79,14 @@ class Request:
         if (
             unknown == [0]
             and not self.source_lang
-            and not same_language(self.target_lang or "en", "en")
+            and not Language(self.target_lang or "en").is_same_language("en")
         ):
             unknown = []
         picked: list[int | None] = []
         for flag, wanted in (("source", self.source_lang), ("target", self.target_lang)):
-            matches = [i for i in matching(wanted, languages) + unknown if i not in picked]
+            matches = [
+                i for i in Language(wanted or "").places_in(languages) + unknown if i not in picked
+            ]
             if wanted and not matches:
                 raise OtherLanguage(
                     f"{where} has {', '.join(filter(None, languages))}, but the {flag} language "

@@ -29,6 +29,11 @@ MAX_CELL = 32_767  # characters, in Excel
 Cells = list[tuple[int, int]]  # where each of a row's is in the text
 
 
+def as_text(cell: str) -> str:
+    """Return a cell of CSV or TSV that no spreadsheet takes for a formula."""
+    return "'" + cell if _FORMULA.match(cell) else cell
+
+
 def open_delimited(file: File, request: Request) -> Document:
     document = opened(file, read_bytes(file))
     plain = Held(file.path.with_name(file.name), content=document.text.encode())
@@ -43,8 +48,7 @@ def open_delimited(file: File, request: Request) -> Document:
     choice = columns_to_fill(file, rows, request, is_text=True)
 
     def edit(places: Cells, text: str) -> Edit:
-        if _FORMULA.match(text):
-            text = "'" + text
+        text = as_text(text)
         text = text if as_csv else text.replace("\t", " ")
         needs = f'[{separator}"\r\n]|^ ' if as_csv else '[\r\n]|^"'
         if re.search(needs, text) or (as_csv and document.text[places[0][0]] == '"'):

@@ -8,7 +8,7 @@ from transformer.errors import InputError
 from transformer.formats.columns import choose_columns
 from transformer.formats.header import Row, filled, find_header
 from transformer.formats.request import SAMPLE_SIZE, Pair, Request
-from transformer.text.languages import language_tag
+from transformer.text.languages import language_named_by
 
 
 def sample_rows(rows: Iterator[Row]) -> list[Row]:
@@ -73,7 +73,7 @@ def _names_in_cells(sample: list[Row]) -> list[str] | None:
         return None
     if not all(re.fullmatch(r"[a-z]{2,3}(_\w+)?", code) for start in starts for code in start):
         return None
-    named = {tuple(language_tag(code.partition("_")[0]) for code in start) for start in starts}
+    named = {tuple(language_named_by(code.partition("_")[0]) for code in start) for start in starts}
     (source, target), *others = named
     return ["lang", "lang", source, target] if source and target and not others else None
 

@@ -8,7 +8,7 @@ from transformer.errors import InputError
 from transformer.formats.markup import Element, elements, segment_pair
 from transformer.formats.packing import File
 from transformer.formats.request import SAMPLE_SIZE, OtherLanguage, Pair, Request
-from transformer.text.languages import base_language, language_tag, matching, same_variant
+from transformer.text.languages import Language
 
 _XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 
@@ -22,13 +22,15 @@ def read_tmx(file: File, request: Request) -> Iterator[Pair]:
     @cache
     def place(wanted: str, other: str, codes: tuple[str, ...]) -> int | None:
         """Which of a unit's variants is in the wanted language."""
-        places = matching(wanted, codes)
-        if "-" in (language_tag(wanted) or "") and any(same_variant(wanted, c) for c in seen):
+        places = Language(wanted or "").places_in(codes)
+        if "-" in (Language(wanted).tag or "") and any(
+            Language(wanted).is_same_variant(c) for c in seen
+        ):
             # Who asks for pt-BR from a file that has it does not want pt-PT as well.
             places = [
-                i for i in places if codes[i] in (language_tag(wanted), base_language(wanted))
+                i for i in places if codes[i] in (Language(wanted).tag, Language(wanted).base)
             ]
-        places = [i for i in places if not same_variant(codes[i], other)]
+        places = [i for i in places if not Language(codes[i]).is_same_variant(other)]
         if len({codes[i] for i in places}) > 1:
             raise _open_choice(file, [codes[i] for i in places])
         return places[0] if places else None
@@ -57,7 +59,7 @@ def _variants(unit: Element) -> tuple[tuple[str, ...], list[Element]]:
         code = variant.get(_XML_LANG) or variant.get("lang")  # the latter until TMX 1.2
         segment = next(variant.iterchildren("{*}seg"), None)
         if code and segment is not None:
-            codes.append(language_tag(code) or code)
+            codes.append(Language(code).tag or code)
             segments.append(segment)
     return tuple(codes), segments
 
@@ -84,13 +86,17 @@ def _languages(
 ) -> tuple[str, str]:
     if not (request.source_lang and request.target_lang):
         # Units in en-US and in en-GB are all English, unless those are the two sides.
-        bases = [base_language(code) for code in seen]
+        bases = [Language(code).base for code in seen]
         merged = (c if bases.count(b) == 1 else b for c, b in zip(seen, bases, strict=True))
         choices = list(dict.fromkeys(merged)) if len(set(bases)) > 1 else list(seen)
-        first = matching(declared, choices)
+        first = Language(declared or "").places_in(choices)
         if first:
             choices.insert(0, choices.pop(first[0]))
-        only_target = first and request.target_lang and matching(request.target_lang, choices[1:])
+        only_target = (
+            first
+            and request.target_lang
+            and Language(request.target_lang or "").places_in(choices[1:])
+        )
         if len(choices) != 2 and not only_target:
             raise _open_choice(file, seen)
         request.direction(file, choices)

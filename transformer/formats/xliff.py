@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterator
 
 from transformer.errors import InputError
-from transformer.formats.document import Document, Edit, Gap, Inline, Translations, check_language
+from transformer.formats.document import Document, Edit, Gap, Inline, Translations
 from transformer.formats.markup import Element, elements, local_name, segment_pair
 from transformer.formats.packing import File
 from transformer.formats.request import Pair, Request
 from transformer.formats.xml_places import Attributes, Places, escaped, open_xml
 from transformer.text.icu import find_choices
-from transformer.text.languages import Languages, language_tag
+from transformer.text.languages import Language, Languages
 from transformer.text.segments import MARK, Role
 
 OUR_STATE = "transformer:mt"  # XLIFF 2.0 has no state for a machine's output
@@ -61,11 +61,10 @@ def open_xliff(file: File, request: Request) -> Document:
     for part in [root] if root.get("srcLang") else root.iterchildren("{*}file"):
         name = "trgLang" if part is root else "target-language"
         source = part.get("srcLang") or part.get("source-language")
-        check_language(file, "source", source, request.source_lang)
-        check_language(file, "target", part.get(name), request.target_lang)
+        request.check_declared(file, source, part.get(name))
         if (target := request.target_lang) and not part.get(name):
             document.once_changed.append(
-                places.with_attributes(part, {name: language_tag(target) or target})
+                places.with_attributes(part, {name: Language(target).tag or target})
             )
         elif part is root and not part.get(name):
             raise InputError(f"{file} needs its target language. Give --target-lang.")

@@ -4,7 +4,7 @@ import dataclasses
 
 from transformer.errors import InputError
 from transformer.storage.record import Directions, Record, Tags
-from transformer.text.languages import Languages, same_variant
+from transformer.text.languages import Language, Languages
 from transformer.text.tokenizer import Tokenizer
 
 
@@ -41,7 +41,7 @@ def check_way_back(record: Record) -> None:
 
 def _two_names(languages: Languages) -> tuple[str, str]:
     source, target = languages
-    if not source or not target or same_variant(source, target):
+    if not source or not target or Language(source).is_same_variant(target):
         raise InputError(
             "--both-directions needs a name for each side, by which to choose the way later. "
             "Give --source-lang and --target-lang, and let them differ."

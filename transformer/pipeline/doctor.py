@@ -9,9 +9,14 @@ from typing import Any
 
 from transformer import devices, machine
 from transformer.data.sources import STARTER
+from transformer.engines.selection import open_engine
+from transformer.errors import InputError
 from transformer.formats import read_pairs
 from transformer.pipeline.training import train
 from transformer.storage.run_folder import RunFolder
+from transformer.text.languages import Language, Languages
+from transformer.translation import health
+from transformer.translation.opening import open_model
 from transformer.translation.translator import Translator
 from transformer.version import __version__
 
@@ -29,10 +34,42 @@ PACKAGES = (
 Finding = tuple[str, str, bool]  # of what, what was found, and whether that is as it should be
 
 
-def examine(device: str) -> Iterator[Finding]:
+def examine_model(name: str, languages: Languages) -> Iterator[Finding]:
+    """Show the check that an imported model gets when it is first used."""
+    yield from _versions()
+    stored = open_model(name, languages)
+    if stored.record.tags is None and not any(languages):  # any of its directions will do
+        targets = stored.record.directions[0].targets
+        languages = "en", Language("de").closest(targets) or next(iter(targets))
+    stored = stored.toward(*languages)
+    record = stored.record
+    tags = stored.tokenizers.source.pieces(stored.tags.source)
+    tags += stored.tokenizers.target.pieces(stored.tags.target)
+    yield "model", str(record.origin or stored.folder), True
+    yield "direction", " ".join([f"{record.source_lang} to {record.target_lang}", *tags]), True
+    if not health.can_check(record):
+        raise InputError(
+            f"The check's sentences are English, which {name} does not translate from."
+        )
+    samples = health.translate_samples(stored, open_engine(stored, "auto", "cpu"))
+    is_faulty = health.summary(samples) is not None
+    for sample in samples:
+        fault = f" ({sample.fault})" if sample.fault else ""
+        yield (
+            "sentence",
+            f"{sample.source} -> {sample.output[:200]}{fault}",
+            not (fault and is_faulty),
+        )
+
+
+def _versions() -> Iterator[Finding]:
     system = f"Python {platform.python_version()}, {platform.system()} {platform.machine()}"
     yield "transformer", f"{__version__} on {system}, {machine.memory() / 2**30:.0f} GiB", True
     yield "packages", devices.versions(*PACKAGES), True
+
+
+def examine(device: str) -> Iterator[Finding]:
+    yield from _versions()
     try:
         with warnings.catch_warnings(record=True) as notes:
             warnings.simplefilter("always", UserWarning)

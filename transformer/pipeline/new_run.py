@@ -25,6 +25,7 @@ from transformer.pipeline.recipes import Hardware, Settings, Workload
 from transformer.storage.record import Data, Record, Run, Sides, Tags
 from transformer.storage.run_folder import describe, digest
 from transformer.storage.stored_model import StoredModel
+from transformer.translation.opening import is_auto
 
 STARTER_NOTICE = (
     "Training on the starter corpus, a small model-written English-German demonstration. "
@@ -146,7 +147,7 @@ def _checked_before_reading(
         say(STARTER_NOTICE)
     if options.device not in ("auto", "cpu"):
         Hardware.of(options.device)
-    if options.init_from and not remembering.is_auto(options.init_from):
+    if options.init_from and not is_auto(options.init_from):
         model = start.open_start(options.init_from, sources.languages, say)
         start.check_shape(model, given)
     return sources, model

@@ -8,6 +8,7 @@ from transformer.config.declaring import flag
 from transformer.config.options import TrainOptions
 from transformer.data.sources import SPLIT_NAMES, are_paths, file_options
 from transformer.pretrained import is_hub_name
+from transformer.translation.opening import is_auto
 
 Values = Mapping[str, Any]
 FILES = [name for split in SPLIT_NAMES for name in file_options(split)]
@@ -24,10 +25,6 @@ def storable(options: TrainOptions) -> dict[str, Any]:
     if (start := options.init_from) and not (is_hub_name(start) or is_auto(start)):
         settings["init_from"] = _absolute(start)
     return settings
-
-
-def is_auto(init_from: str) -> bool:
-    return init_from.lower() == "auto" and not Path(init_from).is_dir()
 
 
 def combined(stored: Values, given: Values) -> dict[str, Any]:

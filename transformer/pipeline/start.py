@@ -6,30 +6,24 @@ from typing import Any
 
 import numpy as np
 
-from transformer import pretrained
 from transformer.config.declaring import flag
 from transformer.config.options import SIZES
 from transformer.console import Say, warn
 from transformer.errors import InputError
-from transformer.pipeline import recipes, remembering
+from transformer.pipeline import recipes
 from transformer.storage.record import Record, Tags
 from transformer.storage.run_folder import digest
 from transformer.storage.stored_model import StoredModel
-from transformer.text.languages import Languages, same_language
+from transformer.text.languages import Language, Languages
+from transformer.translation import health, opening
 
 _KEEPS = "--init-from keeps the model's shape and tokenizer"
 
 
 def open_start(init_from: str, languages: Languages, say: Say) -> StoredModel:
-    if not remembering.is_auto(init_from):
-        return pretrained.open_model(init_from)
-    source, target = _with_a_source(languages, say)
-    if not source or not target:
-        raise InputError(
-            "--init-from auto goes by the languages, and the data does not name them. "
-            "Give --source-lang and --target-lang."
-        )
-    return pretrained.open_opus_mt(source, target)
+    if opening.is_auto(init_from):
+        languages = _with_a_source(languages, say)
+    return opening.open_model(init_from, languages, to_train=True)
 
 
 def fingerprint(start: StoredModel) -> str:
@@ -71,9 +65,11 @@ def directed(start: StoredModel, languages: Languages, own_task: bool, say: Say)
         if not record.source_lang and any(len(d.sources) > 1 for d in record.directions):
             source, target = _with_a_source(languages, say)
         try:
-            return record.toward(source, target, start.folder)
+            start = start.toward(source, target)
         except InputError as error:
             raise InputError(f"{error} For another task, give --prefix.") from None
+        health.warn_of_faults(start)
+        return start.record
     earlier = record.source_lang, record.target_lang
     for side, new, old in zip(("source", "target"), languages, earlier, strict=True):
         if old and not new:
@@ -81,7 +77,7 @@ def directed(start: StoredModel, languages: Languages, own_task: bool, say: Say)
                 f"The starting model's {side} language is {old}. Your data names none, and so "
                 f"nor will the new model, unless you give --{side}-lang."
             )
-        elif old and new and not same_language(new, old):
+        elif old and new and not Language(new).is_same_language(old):
             warn(f"The starting model's {side} language is {old}, and yours is {new}.")
     return dataclasses.replace(record, source_lang=source, target_lang=target)
 
@@ -89,7 +85,7 @@ def directed(start: StoredModel, languages: Languages, own_task: bool, say: Say)
 def _with_a_source(languages: Languages, say: Say) -> Languages:
     """A catalogue names only its target, for by custom its source is English."""
     source, target = languages
-    if target and not source and not same_language(target, "en"):
+    if target and not source and not Language(target).is_same_language("en"):
         say("The data does not name its source language. Without --source-lang, it is English.")
         return "en", target
     return languages

@@ -16,6 +16,7 @@ from transformer.errors import InputError
 from transformer.pretrained import m2m, marian, t5
 from transformer.pretrained.blueprint import Blueprint
 from transformer.pretrained.repository import Folder
+from transformer.pretrained.torch_files import TorchFile
 from transformer.pretrained.vocabulary import NO_ROW, Vocabulary
 from transformer.storage import files
 from transformer.storage.record import Origin, Record, Sides, Tags
@@ -64,16 +65,12 @@ def import_model(repository: Folder, path: Path) -> None:
     )
     with contextlib.suppress(InputError):  # it has several directions, and none is the usual one
         record = record.toward(None, None, name)
-    try:
-        with files.replacing(path) as draft:
-            draft.mkdir(parents=True)
-            folder = RunFolder(draft)
-            folder.write_record(record)
-            folder.write_tokenizers(tokenizers)
-            write_weights(folder.weights, arrays, {})
-    except InputError:
-        if not path.is_dir():  # or else another process has done the same
-            raise
+    with files.replacing(path) as draft:
+        draft.mkdir(parents=True)
+        folder = RunFolder(draft)
+        folder.write_record(record)
+        folder.write_tokenizers(tokenizers)
+        write_weights(folder.weights, arrays, {})
 
 
 class _Tensors:
@@ -84,7 +81,8 @@ class _Tensors:
         self._files: dict[str, Any] = {}
         for path in repository.weight_files():
             try:
-                file = safetensors.safe_open(path, "numpy")
+                is_safetensors = path.suffix == ".safetensors"
+                file = safetensors.safe_open(path, "numpy") if is_safetensors else TorchFile(path)
             except safetensors.SafetensorError as error:
                 raise InputError(
                     f"{path.resolve()} is damaged or cut off ({error}). "

@@ -13,7 +13,7 @@ from transformer.pretrained.blueprint import (
 from transformer.pretrained.repository import Folder
 from transformer.pretrained.vocabulary import parse, renumbered
 from transformer.storage.record import Directions, Sides, Tags
-from transformer.text.languages import language_tag
+from transformer.text.languages import Language
 
 _LANGUAGE = re.compile(r"__[a-z]{2,3}__|[a-z]{3}_[A-Z][a-z]{3}")
 
@@ -33,7 +33,7 @@ def describe(repository: Folder, config: dict[str, Any]) -> Blueprint:
     tags: dict[str, tuple[int, ...]] = {}
     for piece in languages:
         code = piece.strip("_")
-        tags.setdefault(language_tag(code) or code, vocabulary.tag(piece))
+        tags.setdefault(Language(code).tag or code, vocabulary.tag(piece))
     shape = fairseq_architecture(
         config, (len(vocabulary.rows), None), "pre", positions="halves_from_2"
     )

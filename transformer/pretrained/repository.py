@@ -1,21 +1,25 @@
-"""A model's files, in a folder or on the hub. None of them is ever run or unpickled."""
+"""A model's files, in a folder or on the hub. No code of a model is ever run."""
 
 import contextlib
 import json
 import re
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from transformer.errors import InputError
 
-_WEIGHTS, _INDEX = "model.safetensors", "model.safetensors.index.json"
-_CONVERTER = "SFconvertbot"  # the hub's own; anyone else's pull request could hold any weights
-_CONVERSION = "Adding `safetensors` variant of this model"
+_WEIGHTS = "model.safetensors", "pytorch_model.bin"  # in the order of preference
+RETRY_SECONDS = 1, 4, 10  # while the hub is busy
 
 
 class NoSuchModel(InputError):
     """Neither the disk nor the hub has it."""
+
+
+class HubUnreachable(InputError):
+    """The hub gives no answer, or refuses the user whatever the model."""
 
 
 class Folder:
@@ -49,26 +53,19 @@ class Folder:
         return found[1] if found else None
 
     def weight_files(self) -> list[Path]:
-        if found := self._safetensors():
-            return found
-        raise InputError(
-            f"{self.name} has no {_WEIGHTS}, and other formats are not read, because a pickle can "
-            "run code. If you trust it, convert it once with transformers: "
-            f"AutoModelForSeq2SeqLM.from_pretrained({self.name!r}).save_pretrained('FOLDER'). Copy "
-            "its tokenizer's files into that folder, and name the folder."
-        )
+        """Return the one file of weights, or its shards."""
+        for name in _WEIGHTS:
+            if whole := self.find(name):
+                return [whole]
+            index = self.json(f"{name}.index.json", optional=True)
+            if shards := sorted(set(index.get("weight_map", {}).values())):
+                return list(map(self._shard, shards))
+        raise InputError(f"{self.name} has no weights: neither {' nor '.join(_WEIGHTS)}.")
 
-    def _safetensors(self) -> list[Path]:
-        if whole := self.find(_WEIGHTS):
-            return [whole]
-        shards = []
-        for name in sorted(set(self.json(_INDEX, optional=True).get("weight_map", {}).values())):
-            if not (shard := self.find(Path(name).name)):
-                raise InputError(
-                    f"{self.name} lacks {name}, a part of its weights. Fetch it again."
-                )
-            shards.append(shard)
-        return shards
+    def _shard(self, name: str) -> Path:
+        if path := self.find(Path(name).name):
+            return path
+        raise InputError(f"{self.name} lacks {name}, a part of its weights. Fetch it again.")
 
 
 class Hub(Folder):
@@ -83,14 +80,14 @@ class Hub(Folder):
         self._revision = revision or "main"
         with self._explained():
             self._check_reachable()
-            config = self._hub.hf_hub_download(self.name, "config.json", revision=self._revision)
-        self.commit = self._revision = Path(config).parent.name
+            config = self._download("config.json")
+        self.commit = self._revision = config.parent.name
 
     def find(self, file: str) -> Path | None:
         errors = self._hub.errors
         with self._explained():
             try:
-                return Path(self._hub.hf_hub_download(self.name, file, revision=self._revision))
+                return self._download(file)
             except errors.LocalEntryNotFoundError:
                 # Offline, the cache is all there is. Else a failure must not pass for absence.
                 known = self._hub.try_to_load_from_cache(self.name, file, revision=self._revision)
@@ -100,33 +97,26 @@ class Hub(Folder):
                 pass
         return None
 
-    def _safetensors(self) -> list[Path]:
-        if found := super()._safetensors():
-            return found
-        with self._explained():
-            conversion = self._conversion()
-        own, self._revision = self._revision, conversion
-        try:
-            return super()._safetensors() if conversion else []
-        finally:
-            self._revision = own
-
-    def _conversion(self) -> str:
-        """The commit in which the hub's bot offers just these weights as safetensors, if any."""
-        asked: dict[str, Any] = {"discussion_type": "pull_request", "discussion_status": "open"}
-        for request in self._hub.get_repo_discussions(self.name, author=_CONVERTER, **asked):
-            facts = request.author, request.title, request.status, request.is_pull_request
-            if facts == (_CONVERTER, _CONVERSION, "open", True):
-                commits = self._hub.list_repo_commits(self.name, revision=request.git_reference)
-                if [commit.commit_id for commit in commits[1:2]] == [self.commit]:
-                    return commits[0].commit_id
-        return ""
+    def _download(self, file: str) -> Path:
+        for seconds in RETRY_SECONDS:
+            try:
+                return Path(self._hub.hf_hub_download(self.name, file, revision=self._revision))
+            except Exception as error:
+                if not _is_busy(error):
+                    raise
+            time.sleep(seconds)
+        return Path(self._hub.hf_hub_download(self.name, file, revision=self._revision))
 
     def _check_reachable(self) -> None:
-        """One request that is not retried, for a download takes half a minute to give up."""
-        if not self._hub.try_to_load_from_cache(self.name, "config.json", revision=self._revision):
-            url = self._hub.hf_hub_url(self.name, "config.json", revision=self._revision)
+        """Ask once, because without a network a download takes half a minute to give up."""
+        if self._hub.try_to_load_from_cache(self.name, "config.json", revision=self._revision):
+            return
+        url = self._hub.hf_hub_url(self.name, "config.json", revision=self._revision)
+        try:
             self._hub.get_hf_file_metadata(url)
+        except Exception as error:
+            if not _is_busy(error):
+                raise
 
     @contextlib.contextmanager
     def _explained(self) -> Iterator[None]:
@@ -144,18 +134,46 @@ class Hub(Folder):
             raise InputError(
                 f"{name} has no revision {self._revision}. Check what follows the @."
             ) from None
-        except (errors.RepositoryNotFoundError, errors.HFValidationError):
+        except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:
+            _check_token(error)
             raise NoSuchModel(
                 f"There is no folder {name}, and the hub has no model of that name. Check its "
                 "spelling; for a private one, log in with `hf auth login` or set HF_TOKEN."
             ) from None
         except Exception as error:  # each release of the library has its own HTTP client's errors
+            _check_token(error)
             cause = " ".join(str(error.__cause__ or error).split())[:300].rstrip(".")
             local = isinstance(error, errors.LocalEntryNotFoundError)
             if isinstance(error, errors.EntryNotFoundError) and not local:
                 raise InputError(f"{name} has no config.json, so it cannot be imported.") from None
-            raise InputError(
+            raise HubUnreachable(
                 f"There is no folder {name}, and fetching it from the hub failed ({cause}). Check "
                 "the network, the disk and HF_HUB_OFFLINE, and run the same again. Or download it "
                 "elsewhere, and name its folder."
             ) from None
+
+
+def _response(error: BaseException | None) -> Any:
+    """Return the hub's answer that led to an error, which the library may have wrapped."""
+    while error is not None and getattr(error, "response", None) is None:
+        error = error.__cause__
+    return getattr(error, "response", None)
+
+
+def _is_busy(error: Exception) -> bool:
+    response = _response(error)
+    return response is not None and (response.status_code == 429 or response.status_code >= 500)
+
+
+def _check_token(error: Exception) -> None:
+    """Pass the hub's own reason on, if it has refused the user's token."""
+    response = _response(error)
+    if response is None or response.status_code not in (401, 403):
+        return
+    reason = response.headers.get("X-Error-Message", "")
+    was_sent = "authorization" in map(str.lower, response.request.headers)
+    if was_sent and response.headers.get("X-Error-Code") != "RepoNotFound":
+        raise HubUnreachable(
+            f"The hub refused your token ({reason[:200] or response.status_code}). Log in again "
+            "with `hf auth login`, or correct or unset HF_TOKEN: a public model needs none."
+        ) from None

@@ -8,7 +8,7 @@ from transformer.pretrained.blueprint import Blueprint, activation
 from transformer.pretrained.repository import Folder
 from transformer.pretrained.vocabulary import Vocabulary, parse, renumbered
 from transformer.storage.record import ANY_LANGUAGE, Directions, Sides, Tags
-from transformer.text.languages import language_tag
+from transformer.text.languages import Language
 
 _TABLE = (
     "shared.weight",
@@ -68,7 +68,7 @@ def _directions(
             targets.setdefault(match[1], {})[match[2]] = tags(settings["prefix"])
     for piece in pieces:
         if match := re.fullmatch(r"<2([a-z]{2,3}(_\w+)?)>", piece):
-            code = language_tag(match[1]) or match[1]
+            code = Language(match[1]).tag or match[1]
             targets.setdefault(ANY_LANGUAGE, {}).setdefault(code, tags(piece))
     return tuple(Directions({source: Tags()}, into) for source, into in targets.items())
 

@@ -68,10 +68,13 @@ def renumbered(
 
 def _rewritten(proto: Any, order: Mapping[str, int], tags: set[str]) -> Tokenizer:
     own = {piece.piece: (piece.type, piece.score) for piece in proto.pieces}
+    last_choice = min(score for _, score in own.values()) - 10  # what an unknown character scores
     del proto.pieces[:]
     for piece, row in order.items():
-        # An unused piece is decoded but never encoded, which suits those of the other language.
-        kind, score = own.get(piece, (Piece.UNUSED, -1e9))
+        # A piece that only the table has is of the other language: decoded, but never encoded.
+        # A single character is encoded too, as in transformers, because it would else be unknown.
+        lacking = (Piece.NORMAL, last_choice) if len(piece) == 1 else (Piece.UNUSED, -1e9)
+        kind, score = own.get(piece, lacking)
         kind = Piece.CONTROL if piece in tags else Piece.UNUSED if row == NO_ROW else kind
         proto.pieces.add(piece=piece, score=score, type=_SPECIAL.get(piece, kind))
     spec = proto.trainer_spec

@@ -1,5 +1,6 @@
 """Greedy search: take the likeliest id at each step."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import tensorflow as tf
@@ -24,18 +25,25 @@ def greedy_search(
     max_length: tf.Tensor | int,
     end: tf.Tensor | int,
     fixed: bool = False,
+    choose: Callable[[tf.Tensor, tf.Tensor], tf.Tensor] | None = None,
 ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
     """Continue each row of `prefix [batch, length]` until `end`, by at most `max_length` ids.
 
     Returns the ids with their prefix, filled with 0; the log-probability of each row's new ids;
     and how many columns were used. Finished rows cost nothing more, unless shapes are `fixed`.
+    `choose(log_probs, position)` may pick other ids than the likeliest.
     """
     batch, given = tf.shape(prefix)[0], tf.shape(prefix)[1]
 
     def advance(state: _State) -> _State:
         position, ids, log_probs, finished, rows, cache = state
         logits, cache = step(tf.gather(ids[:, position], rows), position, cache)
-        log_prob, best = tf.math.top_k(tf.nn.log_softmax(logits))
+        every_log_prob = tf.nn.log_softmax(logits)
+        if choose is None:
+            log_prob, best = tf.math.top_k(every_log_prob)
+        else:
+            best = choose(every_log_prob, position)
+            log_prob = tf.gather(every_log_prob, best, batch_dims=1)
 
         def in_batch(values: tf.Tensor) -> tf.Tensor:
             spread = values[:, 0] if fixed else tf.scatter_nd(rows[:, None], values[:, 0], [batch])

@@ -23,7 +23,7 @@ from transformer.serving.batcher import Batcher
 from transformer.serving.downloads import Downloads
 from transformer.serving.fields import Fields, read_fields
 from transformer.serving.models import Direction, Models
-from transformer.text.languages import english_name
+from transformer.text.languages import Language
 from transformer.text.segments import Segment
 from transformer.translation.files import Account, filled, segments_of
 from transformer.translation.results import Result
@@ -166,4 +166,4 @@ def _alternatives(result: Result) -> list[str]:
 
 
 def _language(code: str) -> dict[str, str]:
-    return {"code": code, "name": english_name(code)}
+    return {"code": code, "name": Language(code).english_name}

@@ -3,18 +3,19 @@
 import contextlib
 import dataclasses
 import itertools
+import re
 import threading
 from collections.abc import Iterator
 from typing import Any
 
-from transformer import pretrained
 from transformer.config.options import ServeOptions
 from transformer.console import say
 from transformer.errors import InputError
 from transformer.storage.record import ANY_LANGUAGE
 from transformer.storage.run_folder import RunFolder
 from transformer.storage.stored_model import StoredModel
-from transformer.text.languages import base_language, closest, language_tag, written_form
+from transformer.text.languages import Language
+from transformer.translation.opening import open_model
 from transformer.translation.translator import Translator
 
 Direction = tuple[str, str]
@@ -26,7 +27,10 @@ class Model:
 
     def __init__(self, stored: StoredModel, options: ServeOptions, version: object) -> None:
         self.stored, self.version, self._options = stored, version, options
-        self.directions = {(_code(a), _code(b)): (a, b) for a, b in _directions(stored, options)}
+        self.directions = {
+            (Language(a).for_clients, Language(b).for_clients): (a, b)
+            for a, b in _directions(stored, options)
+        }
         self.translators: dict[Direction, Translator] = {}
         self._lock = threading.Lock()
 
@@ -46,9 +50,9 @@ class Model:
 
 class Models:
     def __init__(self, options: ServeOptions) -> None:
-        self.options = options
+        self.options, asked = options, (options.source_lang, options.target_lang)
         if options.model:
-            stored = list(map(pretrained.open_model, options.model))
+            stored = [open_model(name, asked) for name in options.model]
         else:
             stored = [StoredModel.read(RunFolder(options.checkpoint_folder))]
         self._models = [Model(one, options, _version(one.folder)) for one in stored]
@@ -80,7 +84,9 @@ class Models:
                 f"Languages are not detected here. Give one of {', '.join(sources)} as source."
             )
         found = (
-            sources[0] if source.lower() == "auto" and sources else self._nearest(source, sources)
+            sources[0]
+            if source.lower() == "auto" and sources
+            else self._nearest(source, sources, to_read=True)
         )
         if not (found and wanted):
             raise InputError(f"{source[:20]} to {target[:20]} is not supported. There is {self}.")
@@ -108,17 +114,16 @@ class Models:
             say(f"Took up the new weights of {new.stored.folder}.")
 
     @staticmethod
-    def _nearest(code: str, offered: Any) -> str | None:
-        usable = (
-            code.isascii() and code.replace("-", "").replace("_", "").isalnum() and not code[20:]
+    def _nearest(code: str, offered: Any, to_read: bool = False) -> str | None:
+        usable = code.isascii() and re.fullmatch(r"[\w@+-]{1,20}", code)
+        return (
+            Language(_ALIASES.get(code.lower(), code)).closest(offered, to_read) if usable else None
         )
-        return closest(_ALIASES.get(code.lower(), code), offered) if usable else None
 
 
 def _directions(stored: StoredModel, options: ServeOptions) -> Iterator[Direction]:
     record, asked = stored.record, (options.source_lang, options.target_lang)
-    # A tuned model is for the direction that it was tuned in; one of our own, for all that it has.
-    if (record.tags is not None and (record.origin or not record.directions)) or all(asked):
+    if not record.has_choice_of_direction or all(asked):
         record = record.toward(*asked, stored.folder)
         found: list[tuple[str | None, ...]] = [(record.source_lang, record.target_lang)]
     else:
@@ -141,13 +146,7 @@ def _directions(stored: StoredModel, options: ServeOptions) -> Iterator[Directio
 def _chosen(asked: str | None, offered: Any) -> list[str | None]:
     if ANY_LANGUAGE in offered:
         return [asked]
-    return [closest(asked, offered)] if asked else list(offered)
-
-
-def _code(language: str) -> str:
-    """As clients know it: `de` for de_DE, but `pt-BR`."""
-    tag, base = language_tag(language) or language, base_language(language)
-    return base if written_form(tag) == written_form(base) and "Han" not in tag else tag
+    return [Language(asked).closest(offered)] if asked else list(offered)
 
 
 def _of(paths: list[str] | None, source: str, target: str) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Any, Generic, Literal, TypeVar
 
 from transformer.config.architecture import Architecture
 from transformer.errors import InputError
-from transformer.text.languages import closest, same_language
+from transformer.text.languages import Language
 from transformer.text.tokenizer import SpecialIds
 
 ANY_LANGUAGE = "*"
@@ -62,10 +62,14 @@ class Origin:
     commit: str | None = None
     licence: str | None = None
 
+    @property
+    def is_non_commercial(self) -> bool:
+        return "nc" in (self.licence or "").lower().split("-")
+
     def __str__(self) -> str:
         commit = f", commit {self.commit[:10]}" if self.commit else ""
         licence = f"licence {self.licence}" if self.licence else "no licence stated"
-        if "nc" in (self.licence or "").lower().split("-"):
+        if self.is_non_commercial:
             licence += ": for non-commercial use only, and so is what is tuned from it"
         return f"{self.name} ({self.family}{commit}; {licence})"
 
@@ -116,6 +120,11 @@ class Record:
     run: Run | None = None
 
     @property
+    def has_choice_of_direction(self) -> bool:
+        """A tuned model is for the direction that it was tuned in, and any other for all it has."""
+        return bool(self.directions) and (self.tags is None or not self.origin)
+
+    @property
     def chosen_tags(self) -> Tags:
         if self.tags is None:
             raise RuntimeError("A direction must be chosen first, with `toward`.")
@@ -123,21 +132,25 @@ class Record:
 
     def toward(self, source: str | None, target: str | None, name: object) -> "Record":
         """With that direction chosen. A language that is not given is the usual or the only one."""
-        own = (source, self.source_lang), (target, self.target_lang)
-        as_it_is = dataclasses.replace(
-            self, source_lang=self.source_lang or source, target_lang=self.target_lang or target
+        as_asked = dataclasses.replace(
+            self, source_lang=source or self.source_lang, target_lang=target or self.target_lang
         )
-        if self.tags is not None and all(a in (None, b) for a, b in own):
-            return as_it_is
+        is_usual = source in (None, self.source_lang) and target in (None, self.target_lang)
+        if self.tags is not None and is_usual:
+            return as_asked
         found = self._ways(source or self.source_lang, target or self.target_lang)
-        usual_serves = self.tags is not None and all(same_language(a, b) for a, b in own if a and b)
+        usual_serves = (
+            self.tags is not None
+            and _is_served(source, self.source_lang, to_read=True)
+            and _is_served(target, self.target_lang, to_read=False)
+        )
         if not found and not usual_serves:  # as when --target-lang alone asks for the way back
             found = self._ways(source, target)
         if len(found) == 1:
             a, b, tags = found[0]
             return dataclasses.replace(self, source_lang=a, target_lang=b, tags=tags)
         if usual_serves:
-            return as_it_is
+            return as_asked
         usual = f"{self.source_lang or 'its source'} to {self.target_lang or 'its target'}"
         has = "; ".join(map(str, self.directions)) or usual
         if found:
@@ -153,8 +166,8 @@ class Record:
         return [
             (a, b, first + second)
             for group in self.directions
-            for a, first in _serving(source, group.sources)
-            for b, second in _serving(target, group.targets)
+            for a, first in _serving(source, group.sources, to_read=True)
+            for b, second in _serving(target, group.targets, to_read=False)
         ]
 
 
@@ -166,9 +179,17 @@ class BareRecord:
     tokenizers: None = None
 
 
-def _serving(wanted: str | None, offered: dict[str, Tags]) -> list[tuple[str | None, Tags]]:
+def _serving(
+    wanted: str | None, offered: dict[str, Tags], to_read: bool
+) -> list[tuple[str | None, Tags]]:
+    """Return the languages that could be meant, with their tags. The user's spelling is kept."""
     if ANY_LANGUAGE in offered:
         return [(wanted, offered[ANY_LANGUAGE])]
     if wanted is None:
         return list(offered.items())
-    return [(code, offered[code])] if (code := closest(wanted, offered)) else []
+    code = Language(wanted).closest(offered, to_read)
+    return [(wanted, offered[code])] if code else []
+
+
+def _is_served(wanted: str | None, offered: str | None, to_read: bool) -> bool:
+    return not (wanted and offered) or Language(wanted).closest([offered], to_read) is not None

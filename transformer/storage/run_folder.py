@@ -48,6 +48,7 @@ class RunFolder:
         self.events = self.path / "tensorboard"
         self.trained_on = self.path / "trained_on.npy"
         self.card = self.path / "README.md"  # of an export
+        self.checks = self.path / "checks.json"  # of an imported model
         self._cache = self.path / "cache"
         self._lock = self.path / ".lock"
 

@@ -27,7 +27,9 @@ class StoredModel:
 
     @classmethod
     def read(cls, folder: RunFolder) -> "StoredModel":
-        for name in () if folder.is_converted() else ("model.bin", "saved_model.pb"):
+        for name in (
+            () if folder.is_converted() else ("model.bin", "saved_model.pb", "model.tflite")
+        ):
             if (folder.path / name).exists() and not folder.weights.exists():
                 raise InputError(
                     f"{folder} holds a {name}: it is an export for another program to open. "
@@ -47,6 +49,19 @@ class StoredModel:
     def toward(self, source_lang: str | None, target_lang: str | None) -> "StoredModel":
         """With one direction chosen, as translating needs it."""
         record = self.record.toward(source_lang, target_lang, self.folder)
+        return dataclasses.replace(self, record=record)
+
+    def with_prefix(self, prefix: str | None) -> "StoredModel":
+        """Return a T5 for the task that those words ask for, which gets each input whole."""
+        if prefix is None:
+            return self
+        if not (self.record.origin and self.record.origin.family == "T5"):
+            raise InputError(f"--prefix tells a T5 its task, and {self.folder} is no T5.")
+        (ids,) = self.tokenizers.source.encode([prefix.strip()])
+        task: dict[str, Any] = {"task": "text", "protect": False, "split": False, "directions": ()}
+        record = dataclasses.replace(
+            self.record, source_lang=None, target_lang=None, tags=Tags(tuple(ids)), **task
+        )
         return dataclasses.replace(self, record=record)
 
     def is_like(self, other: "StoredModel") -> bool:

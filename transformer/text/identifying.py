@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from transformer.text.codes import without_codes
-from transformer.text.languages import base_language
+from transformer.text.languages import Language
 
 PART_LENGTH = 60  # characters: a shorter text is often taken for another language
 FEWEST_PARTS, MOST_PARTS = 5, 200
@@ -83,11 +83,11 @@ def identify(texts: Iterable[str]) -> Votes:
 
 
 def is_known(language: str) -> bool:
-    return base_language(language) in _identifier().labels
+    return Language(language).base in _identifier().labels
 
 
 def are_related(first: str, second: str) -> bool:
-    both = {base_language(first), base_language(second)}
+    both = {Language(first).base, Language(second).base}
     return len(both) == 1 or any(both <= group for group in _RELATIVES)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from sacrebleu.metrics import BLEU, CHRF
 
 from transformer.errors import InputError
-from transformer.text.languages import base_language
+from transformer.text.languages import Language
 
 _HAN = re.compile("[\u3400-\u9fff]")
 # Thai, Lao, Tibetan, Burmese, Khmer, kana and Hangul
@@ -18,7 +18,7 @@ _BY_CHARACTER = re.compile("[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\uac00-\ud7a
 def choose_tokenizer(language: str | None, references: Sequence[str]) -> str:
     """sacrebleu's tokenizer for a target. Spaces mark no words in some scripts."""
     text = "".join(references[:1000])
-    language = base_language(language or "")
+    language = Language(language or "").base
     if language in ("ja", "ko") or len(_BY_CHARACTER.findall(text)) > len(text) / 5:
         return "char"  # sacrebleu's own for Japanese and Korean need extras
     return "zh" if language == "zh" or len(_HAN.findall(text)) > len(text) / 4 else "13a"

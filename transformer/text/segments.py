@@ -14,7 +14,7 @@ _SIGNS = {"opening": "\ufdd1", "closing": "\ufdd2", "alone": "\ufdd3"}
 class Segment:
     text: str  # with a `mark` for each inline code
     context: str | None = None  # gettext's
-    form: int | None = None  # which plural is wanted, in a language that has several
+    form: int | None = None  # a number for which the plural is wanted, if the language has several
     codes: tuple[str, ...] = ()  # what the marks stand for, from number 1 on
 
     def shown(self, text: str) -> str:

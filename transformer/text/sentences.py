@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import sentencex
 
-from transformer.text.languages import base_language
+from transformer.text.languages import Language
 
 MAX_LINE = 50_000  # characters: about 8,000 words
 _MARKS = r"""["“”„‘‚«»‹›()\[\]（）「」『』]|(?<!\w)['’]|['’](?!\w)"""
@@ -31,7 +31,7 @@ def sentence_ends(text: str, language: str | None) -> list[int]:
         return [0, len(text)]
     bare, cuts, end = _UNSEEN.sub(" ", text), [0], 0
     ordinals = {match.end() for match in _ORDINAL.finditer(bare)}
-    for part in sentencex.segment(base_language(language) if language else "en", bare):
+    for part in sentencex.segment(Language(language).base if language else "en", bare):
         end = bare.index(part.strip(), end) + len(part.strip())
         closing = _CLOSING.match(text, end)
         cut = closing.end() if closing else end

@@ -8,25 +8,34 @@ import numpy as np
 from transformer.errors import InputError
 
 MOST_TOKENS = 150  # more cannot be read
+MOST_CELLS = 400  # along one side of a grid of heads
 
 
 def draw_attention(weights: np.ndarray, source: Sequence[str], target: Sequence[str]) -> bytes:
-    """Return the picture as a PNG."""
+    """Return a PNG of `[target, source]` weights, or of a grid of them for layers and heads."""
     from matplotlib.figure import Figure
 
-    if max(weights.shape) > MOST_TOKENS:
+    grid = weights if weights.ndim == 4 else weights[None, None]
+    layers, heads = grid.shape[:2]
+    if max(len(source) * heads, len(target) * layers) > (MOST_CELLS if heads > 1 else MOST_TOKENS):
+        most = MOST_CELLS // max(layers, heads) if heads > 1 else MOST_TOKENS
         raise InputError(
-            f"--attention draws at most {MOST_TOKENS} tokens a side. Give a shorter sentence."
+            f"--attention draws at most {most} tokens a side. Give a shorter sentence."
         )
-    figure = Figure(
-        figsize=(2.5 + 0.3 * len(source), 1.8 + 0.3 * len(target)), layout="constrained"
-    )
-    axes = figure.subplots()
-    figure.colorbar(axes.imshow(weights, cmap="Blues", vmin=0), shrink=0.7)
-    # Without parse_math=False, two dollar signs in a token would start a formula.
-    axes.set_xticks(range(len(source)), _labels(source), rotation=90, parse_math=False)
-    axes.set_yticks(range(len(target)), _labels(target), parse_math=False)
-    axes.set(xlabel="source", ylabel="translation")
+    cell = 0.3 if weights.ndim == 2 else 0.16  # inches
+    size = 2.5 + heads * (0.2 + cell * len(source)), 1.8 + layers * (0.35 + cell * len(target))
+    figure = Figure(figsize=size, layout="constrained")
+    panels = figure.subplots(layers, heads, sharex=True, sharey=True, squeeze=False)
+    for (layer, head), axes in np.ndenumerate(panels):
+        image = axes.imshow(grid[layer, head], cmap="Blues", vmin=0, vmax=grid.max())
+        # Without parse_math=False, two dollar signs in a token would start a formula.
+        axes.set_xticks(range(len(source)), _labels(source), rotation=90, parse_math=False)
+        axes.set_yticks(range(len(target)), _labels(target), parse_math=False)
+        if weights.ndim == 4:
+            axes.set_title(f"layer {layer}, head {head}", fontsize="medium")
+    figure.colorbar(image, ax=panels, shrink=0.7)
+    figure.supxlabel("source")
+    figure.supylabel("translation")
     figure.savefig(png := io.BytesIO(), format="png", dpi=120)
     return png.getvalue()
 

@@ -24,7 +24,7 @@ def warnings_for(source: str, translation: str) -> list[str]:
     found = [f"the {kind} {code} is missing" for kind, code in ours - theirs]
     numbers = missing_numbers(without_codes(source), translation)
     found += [f"the number {number} is missing" for number in numbers]
-    if _loops(translation) and not _loops(source):
+    if repeats_itself(translation) and not repeats_itself(source):
         found.append("the output repeats itself")
     if not re.search(r"\w", source) and re.search(r"\w", translation):
         found.append("the source has no words")
@@ -45,5 +45,5 @@ def _digits(number: str) -> str:
     return "".join(str(unicodedata.digit(c)) for c in number if c.isdigit())
 
 
-def _loops(text: str) -> bool:
+def repeats_itself(text: str) -> bool:
     return any(re.search(r"[^\W\d]", match[0]) for match in _LOOP.finditer(text + " "))

@@ -1,8 +1,7 @@
-"""Scoring a model on pairs, with confidence intervals, and comparing two models."""
+"""Scoring a model on pairs, with confidence intervals, and comparing it with others."""
 
 import itertools
 import operator
-import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,10 +14,9 @@ from transformer.data.scored import Scored
 from transformer.errors import require_private
 from transformer.text import scoring
 from transformer.text.codes import find_codes, intact
-from transformer.text.normalizing import normalize
 from transformer.translation.choosing import COPIED, LAST_RESORT
 from transformer.translation.results import Result
-from transformer.translation.translator import Translator
+from transformer.translation.systems import System, differing_settings
 
 SIGNIFICANCE = 0.05
 WORST = 3
@@ -26,79 +24,84 @@ MOST_UNITS = 2000  # that the bootstrap draws from
 
 
 def evaluate(
-    translators: Sequence[Translator],
-    scored: Scored,
-    seen: Sequence[bool],
-    options: EvaluateOptions,
-) -> tuple[dict[str, Any], list[str]]:
-    """Score the hypotheses, or else the first translator, and compare with what follows, if any.
+    systems: Sequence[System], scored: Scored, seen: Sequence[bool], options: EvaluateOptions
+) -> dict[str, Any]:
+    """Score the first system in full, and compare it with each of the others.
 
-    `seen` says of each source whether a model was trained on it. Also returns the translations
-    that were scored.
+    `seen` says of each source whether a model was trained on it.
     """
-    sources, references = scored.sources, scored.references
-    # sacrebleu takes a list for each reference, with None where a sentence has fewer.
-    streams = [list(stream) for stream in itertools.zip_longest(*references)]
+    sources, references, first = scored.sources, scored.references, systems[0]
+    outputs, streams = first.outputs, reference_streams(references)
     tokenize = options.tokenize or scoring.choose_tokenizer(scored.languages[1], streams[0])
     metrics = {"bleu": scoring.bleu_metric(tokenize), "chrf": CHRF()}
-    timed = [_translate(translator, sources, options) for translator in translators]
-    outputs = [[normalize(result.translation) for result in results] for results, _ in timed]
-    report: dict[str, Any] = {"sentences": len(sources)}
-    if scored.hypotheses is None:
-        results = timed[0][0]
-        report |= {"beam": options.beam, "sentences_per_second": len(sources) / timed[0][1]}
-    else:
-        outputs.insert(0, scored.hypotheses)
-        pairs = zip(sources, scored.hypotheses, strict=True)
-        results = [Result(source, text, None, None, "model", ()) for source, text in pairs]
-    outputs += [scored.against] if scored.against else []
+    rows = _compared(systems, metrics, streams)
 
-    against: dict[str, Any] = {}
+    report: dict[str, Any] = {"sentences": len(sources)}
+    if first.stored:
+        report |= {"beam": options.beam, "sentences_per_second": len(sources) / first.seconds}
     for name, metric in metrics.items():
-        ours, *others = bootstrap(metric, outputs, streams)
-        report |= {
-            name: ours.score,
-            f"{name}_interval": [
-                max(ours.score - float(ours.ci), 0),
-                min(ours.score + float(ours.ci), 100),
-            ],
-        }
+        report |= {key: rows[0][key] for key in (name, f"{name}_interval")}
         report[f"{name}_signature"] = str(metric.get_signature())
-        for other in others:
-            # sacrebleu finds p = 0.001 where there is no difference at all.
-            p_value = 1.0 if other.score == ours.score else float(other.p_value)
-            against |= {
-                name: other.score,
-                f"{name}_p_value": p_value,
-                f"{name}_significant": p_value < SIGNIFICANCE,
-            }
-    report["exact_match"] = sum(map(operator.contains, references, outputs[0])) / len(sources)
-    report |= scoring.error_rates(outputs[0], references)
+    report["exact_match"] = sum(map(operator.contains, references, outputs)) / len(sources)
+    report |= scoring.error_rates(outputs, references)
     report["overlap"] = sum(seen)
     if any(seen):
         unseen = [i for i, is_seen in enumerate(seen) if not is_seen]
-        report["unseen"] = _scores_on(unseen, outputs[0], references, metrics) if unseen else None
-    report["worst"] = _worst(sources, outputs[0], references)
-    is_text = scored.hypotheses is None and translators[0].task == "text"
-    report |= _protection([] if is_text else [result for result in results if result.source])
+        report["unseen"] = _scores_on(unseen, outputs, references, metrics) if unseen else None
+    report["worst"] = _worst(sources, outputs, references)
+    is_text = first.stored and first.stored.record.task == "text"
+    report |= _protection([] if is_text else [result for result in first.results if result.source])
+
     baselines = {"copy": sources} if any(sources) else {}
-    if options.memory and scored.hypotheses is None:  # what it does not know stays untranslated
-        known = [result.origin == "memory" for result in results]
+    if options.memory and first.stored:  # what the memory does not know stays untranslated
         baselines["memory"] = [
-            o if k else s for s, o, k in zip(sources, outputs[0], known, strict=True)
+            output if result.origin == "memory" else result.source
+            for output, result in zip(outputs, first.results, strict=True)
         ]
     report["baselines"] = {
         baseline: {name: m.corpus_score(texts, streams).score for name, m in metrics.items()}
         for baseline, texts in baselines.items()
     }
-    return {**report, "against": against} if against else report, outputs[0]
+    report["systems"] = rows
+    return {**report, "against": rows[1]} if len(rows) > 1 else report
+
+
+def reference_streams(references: Sequence[Sequence[str]]) -> list[list[Any]]:
+    """Return a list for each reference, with None where a sentence has fewer, for sacrebleu."""
+    return [list(stream) for stream in itertools.zip_longest(*references)]
+
+
+def _compared(
+    systems: Sequence[System], metrics: dict[str, Any], streams: list[list[Any]]
+) -> list[dict[str, Any]]:
+    """Return each system's facts and scores, and whether it really differs from the first."""
+    rows: list[dict[str, Any]] = [
+        {
+            "name": system.name,
+            "settings": settings,
+            "weights": system.weights,
+            "training_seconds": system.training_seconds,
+        }
+        for system, settings in zip(systems, differing_settings(systems), strict=True)
+    ]
+    for name, metric in metrics.items():
+        results = bootstrap(metric, [system.outputs for system in systems], streams)
+        for row, result in zip(rows, results, strict=True):
+            score, margin = result.score, float(result.ci)
+            row[name] = score
+            row[f"{name}_interval"] = [max(score - margin, 0), min(score + margin, 100)]
+            if row is not rows[0]:
+                # sacrebleu finds p = 0.001 where there is no difference at all.
+                p_value = 1.0 if score == results[0].score else float(result.p_value)
+                row |= {f"{name}_p_value": p_value, f"{name}_significant": p_value < SIGNIFICANCE}
+    return rows
 
 
 def _scores_on(
     rows: list[int], outputs: list[str], references: list[list[str]], metrics: dict[str, Any]
 ) -> dict[str, float]:
     outputs, references = [outputs[i] for i in rows], [references[i] for i in rows]
-    streams = [list(stream) for stream in itertools.zip_longest(*references)]
+    streams = reference_streams(references)
     return {
         "sentences": len(rows),
         **{name: metric.corpus_score(outputs, streams).score for name, metric in metrics.items()},
@@ -136,20 +139,6 @@ def bootstrap(metric: Any, outputs: Sequence[list[str]], references: list[list[A
     finally:
         del metric._extract_corpus_statistics
     return next(found for name, found in results.items() if name != "System")
-
-
-def _translate(
-    translator: Translator, sources: list[str], options: EvaluateOptions
-) -> tuple[list[Result], float]:
-    settings: dict[str, Any] = {
-        "beam": options.beam,
-        "length_penalty": options.length_penalty,
-        "split": options.split,
-    }
-    translator.results(sources[0], **settings)  # it may trace a graph, which is not translating
-    began = time.perf_counter()
-    results = translator.results(sources, **settings)
-    return results, time.perf_counter() - began
 
 
 def _worst(

@@ -1,5 +1,6 @@
 """Translating files and folders into the same format, and the account of it."""
 
+import contextlib
 import dataclasses
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -8,8 +9,8 @@ from pathlib import Path
 
 from transformer.config.options import FileOptions
 from transformer.errors import InputError
-from transformer.formats.document import Document, Edit, Translation
-from transformer.formats.packing import File, existing_file, standard_input
+from transformer.formats.document import Document, Edit, Translation, read_bytes
+from transformer.formats.packing import File, Held, existing_file, standard_input
 from transformer.formats.reader import two_columns
 from transformer.formats.request import OtherLanguage, Request
 from transformer.formats.translatable import BY_SUFFIX, FORMATS, STRUCTURED, format_of, suffix_of
@@ -21,6 +22,7 @@ from transformer.translation.results import WITHHELD, Result
 from transformer.translation.texts import TOO_LONG
 
 Translate = Callable[[Sequence[Segment]], list[Result]]
+DirectionFor = Callable[[File | None], tuple[Languages, Translate]]  # None asks for the usual one
 UNFIT = "its translation does not fit the file's structure, and was left out"
 
 
@@ -50,18 +52,19 @@ class SomeFailed(InputError):
 
 
 def translate_files(
-    options: FileOptions, languages: Languages, translate: Translate, lookups: Sequence[str]
+    options: FileOptions, direction_for: DirectionFor, lookups: Sequence[str]
 ) -> Account:
     """Translate a file or a folder. `lookups` are the memory and glossary files, to be spared."""
-    request = Request(*languages, two_columns(options.columns), options.sheet)
+    columns = two_columns(options.columns)
     account, source = Account(), Path(options.input or "-").expanduser()
     if options.in_place and options.output:
         raise InputError("Give --in-place or --output, not both.")
     is_piped = options.input in (None, "-")
     if source.is_dir():
-        named = list(_folder(source, options, request, account))
+        named = list(_folder(source, options, direction_for(None)[0][0], account))
     elif is_piped:
-        named = [(standard_input(options.encoding), options.output)]
+        piped = standard_input(options.encoding)  # it is held, because it may be read twice
+        named = [(Held(piped.path, options.encoding, content=read_bytes(piped)), options.output)]
     else:
         named = [(existing_file(source, options.encoding), options.output)]
 
@@ -70,6 +73,8 @@ def translate_files(
     check_outputs(outputs, [STANDARD_INPUT if is_piped else source, *lookups])
     for file, output in jobs:
         try:
+            languages, translate = direction_for(file)
+            request = Request(*languages, columns, options.sheet)
             _translate_one(file, output, options, request, translate, account)
         except (InputError, OSError) as error:
             if not source.is_dir():
@@ -79,6 +84,28 @@ def translate_files(
     if account.failed:
         raise SomeFailed(account)
     return account
+
+
+def declared_languages(file: File, options: FileOptions) -> Languages:
+    """Return the languages that a catalogue or a page says it is for."""
+    request = Request()
+    with contextlib.suppress(InputError):  # opening it in earnest will tell
+        kind = format_of(str(file.path), options.format)
+        if kind in ("po", "xliff", "html"):
+            FORMATS[kind].open(file, request)
+    return request.declared_languages
+
+
+def languages_of_input(options: FileOptions) -> Languages:
+    """Return those of the input file, or of the first in a folder that names a target."""
+    source = Path(options.input or "-").expanduser()
+    languages: Languages = None, None
+    for path in sorted(source.rglob("*")) if source.is_dir() else [source]:
+        if path.is_file():
+            languages = declared_languages(existing_file(path, options.encoding), options)
+            if languages[1]:
+                break
+    return languages
 
 
 def segments_of(document: Document) -> list[Segment]:
@@ -169,7 +196,7 @@ def _not_in_place(file: File, kind: str) -> str | None:
 
 
 def _folder(
-    folder: Path, options: FileOptions, request: Request, account: Account
+    folder: Path, options: FileOptions, source_lang: str | None, account: Account
 ) -> Iterator[tuple[File, str | None]]:
     """Each file to translate, with the name of its output."""
     output = Path(options.output or folder).expanduser()
@@ -194,7 +221,7 @@ def _folder(
         except InputError as error:
             (account.passed_over if options.in_place else account.failed).append(str(error))
             continue
-        is_text = options.format or suffix in BY_SUFFIX or suffix[1:] == request.source_lang
+        is_text = options.format or suffix in BY_SUFFIX or suffix[1:] == source_lang
         reason = _not_in_place(file, kind) if options.in_place else None
         if reason or not is_text:
             account.passed_over.append(f"{file} {reason or 'is not named like a file of text'}.")

@@ -12,7 +12,8 @@ from transformer.text.normalizing import normalize
 from transformer.text.segments import MARK, Segment
 from transformer.translation.results import Draft
 
-Entry = tuple[Any, ...]  # source and target; from a catalogue, also its context and plural form
+# Source and target. From a catalogue, also the context, and the numbers that a plural form serves.
+Entry = tuple[Any, ...]
 
 
 class Memory:
@@ -36,7 +37,8 @@ class Memory:
         latest = self._entries.get(_key(text), [])[::-1]
         entries: list[Entry] = [(*entry, None, None)[:4] for entry in latest]
         for source, target, context, form in sorted(entries, key=lambda e: e[2] != segment.context):
-            if form != segment.form or (context and segment.context not in (None, context)):
+            is_that_form = segment.form in form if form else segment.form is None
+            if not is_that_form or (context and segment.context not in (None, context)):
                 continue
             if protect and arguments(source) != arguments(target):
                 notes.append(

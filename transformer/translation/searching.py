@@ -1,12 +1,13 @@
 """From sentences to the model's drafts of them: tokenise, batch, search, and decode."""
 
 import itertools
+import random
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from transformer import machine
-from transformer.config.options import SearchOptions
+from transformer.config.options import SamplingOptions, SearchOptions
 from transformer.engines.protocol import Candidate, Engine
 from transformer.storage.stored_model import StoredModel
 from transformer.text import sentences
@@ -17,14 +18,23 @@ BATCH_TOKENS = 4096  # source tokens times hypotheses
 
 
 def search(
-    stored: StoredModel, engine: Engine, texts: Sequence[str], options: SearchOptions, n_best: int
+    stored: StoredModel,
+    engine: Engine,
+    texts: Sequence[str],
+    options: SearchOptions | SamplingOptions,
+    n_best: int,
 ) -> list[list[Draft]]:
-    """Each text's drafts, best first."""
+    """Return each text's drafts: the best first or, with sampling, as they were drawn."""
     encoded = stored.tokenizers.source.encode(texts)
     cut = [_in_parts(stored, ids) for ids in encoded]
     parts = list(itertools.chain(*cut))
-    sizes = [(len(ids) + 1) * max(options.beam, 2) for ids in parts]
-    found = iter(in_batches(lambda batch: engine.search(batch, options, n_best), parts, sizes))
+    if isinstance(options, SearchOptions):
+        sizes = [(len(ids) + 1) * max(options.beam, 2) for ids in parts]
+        found = iter(in_batches(lambda batch: engine.search(batch, options, n_best), parts, sizes))
+    else:
+        # The texts are part of the seed, or each group of a stream would get the same numbers.
+        seed = random.Random(None if options.seed is None else repr((options.seed, parts)))
+        found = iter(engine.sample(parts, options, seed.getrandbits(31), n_best) if parts else [])
     drafts = []
     for text, ids, own in zip(texts, encoded, cut, strict=True):
         notes = []

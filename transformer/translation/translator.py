@@ -5,19 +5,20 @@ import dataclasses
 import functools
 import os
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
-from transformer import console, pretrained
+from transformer import console
 from transformer.config.declaring import takes
 from transformer.config.options import (
-    DEFAULT_BEAM,
     DEFAULT_FOLDER,
-    DEFAULT_LENGTH_PENALTY,
     LOAD_KEYWORDS,
+    DecodingOptions,
     FileOptions,
+    LoadOptions,
+    SamplingOptions,
     SearchOptions,
     TranslatorOptions,
 )
@@ -27,21 +28,23 @@ from transformer.engines.tensorflow_engine import TensorFlowEngine
 from transformer.errors import InputError
 from transformer.storage.run_folder import RunFolder
 from transformer.storage.stored_model import StoredModel
+from transformer.text.languages import Languages
 from transformer.text.normalizing import normalize
 from transformer.text.scripts import Alphabet
 from transformer.text.segments import Segment
 from transformer.text.tokenizer import Tokenizer
-from transformer.translation import searching
+from transformer.translation import health, searching
 from transformer.translation.glossary import Glossary
 from transformer.translation.layout import Layout
 from transformer.translation.memory import Memory, read_entries
+from transformer.translation.opening import open_model
 from transformer.translation.results import Draft, Hypothesis, Result
 from transformer.translation.texts import Job
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-    from transformer.config.keywords import FileKeywords, LoadKeywords
+    from transformer.config.keywords import FileKeywords, LoadKeywords, SearchKeywords
     from transformer.translation.files import Account
 
 WIDE_BEAM = 8  # for a sentence whose best translation does not hold
@@ -50,12 +53,17 @@ WIDE_BEAM = 8  # for a sentence whose best translation does not hold
 class Translator:
     """Translates with a trained model. Get one from `load`; threads and forks may share it."""
 
-    def __init__(self, stored: StoredModel, options: TranslatorOptions) -> None:
-        stored = with_code(stored, options.architecture)
-        self._stored = stored = stored.toward(options.source_lang, options.target_lang)
+    def __init__(
+        self, stored: StoredModel, options: TranslatorOptions, hint: Languages = (None, None)
+    ) -> None:
+        """`hint` names the languages of the input, which choose a direction if no option does."""
+        self._options, self._undirected = options, with_code(stored, options.architecture)
+        source, target = options.source_lang, options.target_lang
+        if stored.record.has_choice_of_direction and not target:
+            source, target = source or hint[0], hint[1]
+        self._stored = stored = self._undirected.toward(source, target)
         self._languages = languages = stored.record.source_lang, stored.record.target_lang
         self._memory = Memory(read_entries(options.memory, "memory", *languages))
-        self._lookups = options.lookups
         self._layout = Layout(
             stored.record.task,
             stored.record.protect if options.protect is None else options.protect,
@@ -65,9 +73,10 @@ class Translator:
         )
         self._min_score = options.min_score
         self._engine = open_engine(stored, options.engine, options.device)
+        health.warn_of_faults(stored, self._engine)
 
     @classmethod
-    @takes(TranslatorOptions, LOAD_KEYWORDS)
+    @takes(LoadOptions, LOAD_KEYWORDS)
     def load(
         cls,
         checkpoint_folder: str | os.PathLike[str] = DEFAULT_FOLDER,
@@ -78,17 +87,20 @@ class Translator:
         In Python, `memory` and `glossary` may also be lists of pairs, and `architecture` is the
         function itself.
         """
-        settings = TranslatorOptions.of(options)
-        return cls(StoredModel.read(RunFolder(checkpoint_folder)), settings)
+        settings = LoadOptions.of(options)
+        return cls(
+            StoredModel.read(RunFolder(checkpoint_folder)).with_prefix(settings.prefix), settings
+        )
 
     @classmethod
-    @takes(TranslatorOptions, LOAD_KEYWORDS)
+    @takes(LoadOptions, LOAD_KEYWORDS)
     def from_pretrained(
         cls, name: str | os.PathLike[str], **options: "Unpack[LoadKeywords]"
     ) -> "Translator":
-        """Like `load`, for a hub's name or a folder in the hub's layout."""
-        settings = TranslatorOptions.of(options)
-        return cls(pretrained.open_model(name), settings)
+        """Like `load`, for a hub's name, a folder in the hub's layout, or "auto"."""
+        settings = LoadOptions.of(options)
+        stored = open_model(name, (settings.source_lang, settings.target_lang))
+        return cls(stored.with_prefix(settings.prefix), settings)
 
     @property
     def engine(self) -> str:
@@ -107,46 +119,32 @@ class Translator:
         return other
 
     @overload
-    def translate(  # type: ignore[overload-overlap]
-        self, text: str, *, beam: int = ..., length_penalty: float = ..., split: bool | None = ...
-    ) -> str: ...
+    def translate(self, text: str, **options: "Unpack[SearchKeywords]") -> str: ...  # type: ignore[overload-overlap]
 
     @overload
-    def translate(
-        self,
-        text: Iterable[str],
-        *,
-        beam: int = ...,
-        length_penalty: float = ...,
-        split: bool | None = ...,
-    ) -> list[str]: ...
+    def translate(self, text: Iterable[str], **options: "Unpack[SearchKeywords]") -> list[str]: ...
 
+    @takes(DecodingOptions)
     def translate(
-        self,
-        text: str | Iterable[str],
-        *,
-        beam: int = DEFAULT_BEAM,
-        length_penalty: float = DEFAULT_LENGTH_PENALTY,
-        split: bool | None = None,
+        self, text: str | Iterable[str], **options: "Unpack[SearchKeywords]"
     ) -> str | list[str]:
-        """Translate a text, or each of a list: by lines and, if `split`, by sentences.
+        """Translate a text, or each of a list.
 
-        By default a translator splits, and a model of the task "text" gets each text whole.
+        A translator goes by lines and sentences. A model of the task "text" gets each text whole.
         """
-        results = self.results(text, beam=beam, length_penalty=length_penalty, split=split)
+        results = self.results(text, **options)
         for number, result in enumerate(results, 1):
             _warn(number, result.warnings)
         outputs = [result.translation for result in results]
         return outputs[0] if isinstance(text, str) else outputs
 
+    @takes(DecodingOptions)
     def results(
         self,
         texts: str | Iterable[str | Segment],
         *,
-        beam: int | None = None,
-        length_penalty: float = DEFAULT_LENGTH_PENALTY,
-        split: bool | None = None,
         n_best: int = 1,
+        **options: "Unpack[SearchKeywords]",
     ) -> list[Result]:
         """Like `translate`, with each text's scores and warnings, which are not issued.
 
@@ -154,7 +152,7 @@ class Translator:
         """
         given = _texts(texts, (str, Segment))  # a file's texts come as segments
         segments = [text if isinstance(text, Segment) else Segment(text) for text in given]
-        return self._job(beam, length_penalty, split, n_best).results(segments)
+        return self._job(options, n_best).results(segments)
 
     @takes(FileOptions)
     def translate_file(
@@ -169,27 +167,36 @@ class Translator:
         `output` nor `in_place`, it writes to standard output. A bad file in a folder raises an
         `InputError` once the others are done.
         """
-        from transformer.translation.files import translate_files
+        from transformer.translation.files import declared_languages, translate_files
 
         settings = FileOptions.of({**options, "input": input, "output": output})
-        job = self._job(settings.beam, settings.length_penalty, settings.split, 1)
-        results = job.results if settings.quiet else functools.partial(_with_progress, job)
-        return translate_files(settings, self._languages, results, self._lookups)
+        decoding = {k: v for k, v in options.items() if k in DecodingOptions.declared()}
+        is_open = self._undirected.record.has_choice_of_direction and not self._options.target_lang
 
+        @functools.cache
+        def translator_for(languages: Languages) -> Translator:
+            return Translator(self._undirected, self._options, languages) if languages[1] else self
+
+        def direction_for(file: Any) -> tuple[Languages, Any]:
+            declared = declared_languages(file, settings) if file and is_open else (None, None)
+            translator = translator_for(declared)
+            job = translator._job(decoding, 1)
+            translate = job.results if settings.quiet else functools.partial(_with_progress, job)
+            return translator._languages, translate
+
+        return translate_files(settings, direction_for, self._options.lookups)
+
+    @takes(DecodingOptions)
     def hypotheses(
-        self,
-        sentence: str,
-        *,
-        n_best: int = 1,
-        beam: int | None = None,
-        length_penalty: float = DEFAULT_LENGTH_PENALTY,
+        self, sentence: str, *, n_best: int = 1, **options: "Unpack[SearchKeywords]"
     ) -> list[Hypothesis]:
         """The best translations of one sentence, best first; none for a blank one."""
-        job = self._job(beam, length_penalty, False, n_best)
+        job = self._job({"split": False, **options}, n_best)
         (segment,) = (Segment(text.replace("\n", " ")) for text in _texts([sentence]))
         (drafts,) = job.drafts([segment])
         _warn(1, job.result(segment, drafts).warnings)
-        return [draft.hypothesis(length_penalty) for draft in drafts if draft.text or draft.length]
+        penalty = job.length_penalty
+        return [draft.hypothesis(penalty) for draft in drafts if draft.text or draft.length]
 
     @overload
     def score(self, sources: str, targets: str) -> float: ...  # type: ignore[overload-overlap]
@@ -211,18 +218,21 @@ class Translator:
         )
         return scores[0] if isinstance(sources, str) else scores
 
-    def attention(self, source: str, target: str | None = None) -> np.ndarray:
+    def attention(
+        self, source: str, target: str | None = None, *, each_head: bool = False
+    ) -> np.ndarray:
         """Cross-attention, averaged over heads and layers; `target` defaults to the translation.
 
         It has a row for each of `tokens(target, side="target")` and a column for each of
-        `tokens(source)`. Only TensorFlow gives it, so the first call may take seconds.
+        `tokens(source)`. With `each_head`, two axes come before those: layers and heads. Only
+        TensorFlow gives it, so the first call may take seconds.
         """
         if target is None:
             target = self.results(source, split=False)[0].translation
         weights = self._tensorflow.attention(
             *self._whole([source], "source"), *self._whole([target], "target")
         )
-        return weights.mean((0, 1))
+        return weights if each_head else weights.mean((0, 1))
 
     def tokens(self, text: str, *, side: str = "source") -> list[str]:
         """The pieces that the model sees `text` as: a source's tags, its own, and the end token."""
@@ -236,21 +246,26 @@ class Translator:
             return self._engine
         return TensorFlowEngine(self._stored, "cpu")
 
-    def _job(self, beam: int | None, length_penalty: float, split: bool | None, n_best: int) -> Job:
-        split = self._stored.record.split if split is None else split
-        beam = max(DEFAULT_BEAM, n_best) if beam is None else beam
-        usual = SearchOptions(beam=beam, length_penalty=length_penalty)
-        wider = SearchOptions(beam=max(usual.beam, WIDE_BEAM), length_penalty=length_penalty)
-        if not 1 <= n_best <= usual.beam:
+    def _job(self, given: Mapping[str, Any], n_best: int) -> Job:
+        options = DecodingOptions.of(given)
+        if options.is_sampling and given.get("beam") not in (None, 1):
+            raise InputError("Sampling takes the place of beam search, so leave --beam out.")
+        beam = max(options.beam, n_best) if given.get("beam") is None else options.beam
+        usual = SearchOptions(beam=beam, length_penalty=options.length_penalty)
+        wider = dataclasses.replace(usual, beam=max(beam, WIDE_BEAM))
+        if n_best < 1 or (n_best > beam and not options.is_sampling):
             raise InputError(
-                f"n_best (--n-best) must be from 1 to the beam of {usual.beam}, not {n_best}."
+                f"n_best (--n-best) must be from 1 to the beam of {beam}, not {n_best}."
             )
+        sampling = SamplingOptions.of({k: getattr(options, k) for k in SamplingOptions.declared()})
 
         def search(texts: list[str], wide: bool) -> list[list[Draft]]:
-            options, count = (wider, wider.beam) if wide else (usual, n_best)
-            return searching.search(self._stored, self._engine, texts, options, count)
+            how, count = (wider, wider.beam) if wide else (usual, n_best)
+            way = sampling if sampling.is_sampling else how
+            return searching.search(self._stored, self._engine, texts, way, count)
 
-        penalty = usual.length_penalty
+        split = self._stored.record.split if options.split is None else options.split
+        penalty = options.length_penalty
         return Job(self._layout, self._memory, search, split, n_best, penalty, self._min_score)
 
     def _tokenizer(self, side: str) -> Tokenizer:

@@ -1,0 +1,69 @@
+"""Several runs side by side: the table, the page and the sentences."""
+
+import csv
+import json
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from tests import toys
+
+OLD = toys.ROOT / "tests/run_folders/format-2"
+PAIRS = [("red red dog.", "=rot Hund."), ("<b>big</b> big cat.", "<script>alert(1)</script>")]
+
+
+@pytest.fixture
+def compare(cli, trained, tmp_path):
+    data = toys.write_pairs(tmp_path / "test.tsv", PAIRS)
+    (file := tmp_path / "_$theirs$.txt").write_text("=rot Hund.\n<img src=x>\n")
+
+    def run(*flags):
+        rivals = "--against", file, "--against", OLD
+        status, out, error = cli("evaluate", data, "--model", trained, *rivals, *flags)
+        assert status == 0, error
+        return out
+
+    return run
+
+
+def test_every_rival_gets_a_column_with_the_settings_that_differ(compare, trained):
+    ours, file, old = json.loads(compare("--json"))["systems"]
+    assert (ours["name"], file["weights"], old["name"]) == (str(trained), None, str(OLD))
+    assert [row["settings"]["d_model"] for row in (ours, file, old)] == [32, None, 16]
+    assert "num_layers" not in ours["settings"]
+    assert ours["training_seconds"] > 0 and 0 < old["chrf_p_value"] <= 1
+    rows = [line.split() for line in compare().splitlines()]
+    assert ["d_model", "32", "-", "16"] in rows
+
+
+def test_a_tsv_has_every_sentence_and_no_formula(compare, tmp_path):
+    compare("--report", tmp_path / "out.tsv")
+    with (tmp_path / "out.tsv").open(encoding="utf-8") as file:
+        header, first, second = csv.reader(file, delimiter="\t")
+    assert (len(header), first[2], first[5:7]) == (10, "'=rot Hund.", ["'=rot Hund.", "100.0"])
+    assert second[1] == PAIRS[1][0]
+
+
+def test_the_page_keeps_text_as_text_and_needs_nothing_else(compare, tmp_path):
+    compare("--report", tmp_path / "out.html")
+    page = (tmp_path / "out.html").read_text("utf-8")
+    assert "&lt;script&gt;alert(1)" in page and "<img src=x>" not in page
+    assert "data:image/png" in page and "http" not in page.replace(
+        page.split("base64,")[1].split('"')[0], ""
+    )
+    assert "not of seeds" in page
+
+
+@pytest.mark.slow
+def test_the_page_sorts_in_a_browser(compare, tmp_path):
+    compare("--report", tmp_path / "out.html")
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.goto((tmp_path / "out.html").as_uri())
+        orders = []
+        for _ in range(2):
+            page.get_by_role("button", name="number").click()
+            cells = page.locator("table").last.locator("td:first-child")
+            orders.append(cells.all_inner_texts())
+    assert orders == [["1", "2"], ["2", "1"]]
