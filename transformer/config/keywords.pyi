@@ -18,33 +18,33 @@ class TrainKeywords(TypedDict, total=False):
     max_steps: int | None
     stop_at: float | None
     patience: int | None
-    min_delta: float
+    min_delta: float | None
     monitor: str | None
-    valid_every_epochs: int
+    valid_every_epochs: int | None
     valid_every_steps: int | None
     valid_sample: int | None
     top_k: Any
-    average: bool
+    average: bool | None
     learning_rate: float | None
     schedule: str | None
     warmup_steps: int | None
-    decay_every: int
-    decay_factor: float
-    min_learning_rate: float
+    decay_every: int | None
+    decay_factor: float | None
+    min_learning_rate: float | None
     optimizer_settings: Any
     weight_decay: float | None
     clip_norm: float | None
     clip_value: float | None
-    label_smoothing: float
-    softmax: str
-    seed: int
+    label_smoothing: float | None
+    softmax: str | None
+    seed: int | None
     freeze: Any
-    overwrite: bool
+    overwrite: bool | None
     save_every_steps: int | None
-    save_every_minutes: float
+    save_every_minutes: float | None
     log_every_steps: int | None
-    quiet: bool
-    micro_batches: int
+    quiet: bool | None
+    micro_batches: int | None
     precision: str | None
     jit_compile: bool | None
     valid_data: Any
@@ -55,24 +55,24 @@ class TrainKeywords(TypedDict, total=False):
     test_target: Any
     init_from: Any
     prefix: str | None
-    task: str
+    task: str | None
     protect: bool | None
-    both_directions: bool
-    dry_run: bool
-    max_length: int
+    both_directions: bool | None
+    dry_run: bool | None
+    max_length: int | None
     max_length_ratio: float | None
-    keep_empty: bool
-    keep_duplicates: bool
-    keep_overlap: bool
-    keep_misaligned: bool
-    recipe: str
+    keep_empty: bool | None
+    keep_duplicates: bool | None
+    keep_overlap: bool | None
+    keep_misaligned: bool | None
+    recipe: str | None
     size: str | None
     num_layers: int | None
     num_decoder_layers: int | None
     d_model: int | None
     num_heads: int | None
     d_ff: int | None
-    norm: str
+    norm: str | None
     activation: str | None
     gated: bool | None
     norm_kind: str | None
@@ -83,7 +83,7 @@ class TrainKeywords(TypedDict, total=False):
     word_dropout: float | None
     optimizer: str | None
     batch_tokens: int | None
-    device: str
+    device: str | None
 
 class PrepareKeywords(TypedDict, total=False):
     source: Any
@@ -97,60 +97,60 @@ class PrepareKeywords(TypedDict, total=False):
     epochs: int | None
     max_minutes: float | None
     max_steps: int | None
-    seed: int
-    quiet: bool
+    seed: int | None
+    quiet: bool | None
     valid_data: Any
     valid_source: Any
     valid_target: Any
     test_data: Any
     test_source: Any
     test_target: Any
-    task: str
+    task: str | None
     protect: bool | None
-    both_directions: bool
-    max_length: int
+    both_directions: bool | None
+    max_length: int | None
     max_length_ratio: float | None
-    keep_empty: bool
-    keep_duplicates: bool
-    keep_overlap: bool
-    keep_misaligned: bool
+    keep_empty: bool | None
+    keep_duplicates: bool | None
+    keep_overlap: bool | None
+    keep_misaligned: bool | None
     tokenizer: Any
     vocab_size: int | None
     batch_tokens: int | None
-    device: str
+    device: str | None
 
 class TrainerKeywords(TypedDict, total=False):
     max_minutes: float | None
     max_steps: int | None
     stop_at: float | None
     patience: int | None
-    min_delta: float
+    min_delta: float | None
     monitor: str | None
-    valid_every_epochs: int
+    valid_every_epochs: int | None
     valid_every_steps: int | None
     valid_sample: int | None
     top_k: Any
-    average: bool
+    average: bool | None
     learning_rate: float | None
     schedule: str | None
     warmup_steps: int | None
-    decay_every: int
-    decay_factor: float
-    min_learning_rate: float
+    decay_every: int | None
+    decay_factor: float | None
+    min_learning_rate: float | None
     optimizer_settings: Any
     weight_decay: float | None
     clip_norm: float | None
     clip_value: float | None
-    label_smoothing: float
-    softmax: str
-    seed: int
+    label_smoothing: float | None
+    softmax: str | None
+    seed: int | None
     freeze: Any
-    overwrite: bool
+    overwrite: bool | None
     save_every_steps: int | None
-    save_every_minutes: float
+    save_every_minutes: float | None
     log_every_steps: int | None
-    quiet: bool
-    micro_batches: int
+    quiet: bool | None
+    micro_batches: int | None
     precision: str | None
     jit_compile: bool | None
 
@@ -158,21 +158,35 @@ class LoadKeywords(TypedDict, total=False):
     architecture: Any
     source_lang: str | None
     target_lang: str | None
-    engine: str
-    device: str
+    engine: str | None
+    device: str | None
     memory: Any
     glossary: Any
     protect: bool | None
     min_score: float | None
+    prefix: str | None
+
+class SearchKeywords(TypedDict, total=False):
+    beam: int | None
+    length_penalty: float | None
+    split: bool | None
+    temperature: float | None
+    top_k: int | None
+    top_p: float | None
+    seed: int | None
 
 class FileKeywords(TypedDict, total=False):
-    beam: int
-    length_penalty: float
+    beam: int | None
+    length_penalty: float | None
     split: bool | None
-    in_place: bool
-    overwrite: bool
+    temperature: float | None
+    top_k: int | None
+    top_p: float | None
+    seed: int | None
+    in_place: bool | None
+    overwrite: bool | None
     format: str | None
     columns: Any
     sheet: str | None
     encoding: str | None
-    quiet: bool
+    quiet: bool | None

@@ -8,7 +8,6 @@ from transformer.errors import InputError
 from transformer.formats.document import (
     Document,
     Inline,
-    check_language,
     in_place_of,
     line_end,
     opened,
@@ -43,7 +42,7 @@ def open_subtitles(file: File, request: Request) -> Document:
             turns += [[]] if _SPEAKER.match(line[1].lstrip()) else []
             turns[-1].append(line)
         elif not has_cues and (named := re.match(r"Language: *([\w-]+)", line[1])):
-            check_language(file, "source", named[1], request.source_lang)
+            request.check_declared(file, named[1], None)
             new = f"Language: {request.target_lang or named[1]}"
             document.once_changed.append((line.start(), line.start() + named.end(), new))
     if text.strip("\ufeff \r\n") and not (has_cues or is_vtt):
