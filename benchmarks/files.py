@@ -13,7 +13,10 @@ import openpyxl
 from benchmarks import commands
 from transformer import Result, Translator, read_pairs
 from transformer.config.options import FileOptions
+from transformer.formats.jobs import plan_jobs
 from transformer.translation.files import translate_files
+from transformer.translation.memory import Memory
+from transformer.translation.results import Origin
 
 XLIFF = '<xliff version="1.2"><file source-language="en"><body>\n{}</body></file></xliff>'
 Layout = tuple[str, Callable[[str], str]]  # the whole file, and one text in it
@@ -47,7 +50,11 @@ def seconds(function: Callable, *arguments: object, **keywords: object) -> float
 
 
 def shouted(segments: list) -> list[Result]:
-    return [Result(s.text, s.text.upper(), -1.0, -1.0, "model", ()) for s in segments]
+    return [Result(s.text, s.text.upper(), -1.0, -1.0, Origin.MODEL, ()) for s in segments]
+
+
+def translated(options: FileOptions) -> None:
+    translate_files(plan_jobs(options), options, lambda _: (("en", "de"), shouted))
 
 
 def main() -> None:
@@ -64,7 +71,7 @@ def main() -> None:
             for count in (10, 1000, 10_000):  # the first loads the libraries
                 name = written(Path(scratch, f"in.{suffix}"), texts[:count])
                 options = FileOptions(input=name, output=f"{scratch}/out", overwrite=True)
-                times.append(seconds(translate_files, options, ("en", "de"), shouted))
+                times.append(seconds(translated, options))
             share, growth = times[1] / (times[1] + model), times[2] / times[1]
             print(
                 f"{suffix}: {share:.1%} of the time; {growth:.1f} times that for 10 times the size"
@@ -76,7 +83,13 @@ def main() -> None:
             translator = Translator.load(flags.run, memory=path)
             loading = time.perf_counter() - began
             each = seconds(translator.results, [f"{i} {texts[i]}" for i in range(1000)])
-            print(f"a memory of {count:,}: {loading:.1f} s to load, {each:.3f} ms a lookup")
+            memory = Memory(read_pairs(path))
+            index = seconds(memory.examples, "a dog")
+            near = seconds(list, map(memory.examples, texts[:1000]))
+            print(
+                f"a memory of {count:,}: {loading:.1f} s to load, {each:.3f} ms an exact match; "
+                f"{index:.1f} s for its index, {near:.2f} ms for a string's near matches"
+            )
 
 
 if __name__ == "__main__":

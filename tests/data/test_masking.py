@@ -11,7 +11,8 @@ PAIRS = toys.pairs(600)
 def test_both_sides_get_the_same_masks_unless_their_codes_differ():
     pair = "%(a)s sent <b>%(b)s</b> to %(a)s", "<b>%(b)s</b> ging von %(a)s an %(a)s"
     assert masked(pair) == ("X1 sent X2 to X3", "X2 ging von X1 an X3")
-    assert masked(("<i>Go</i>!", "<i>Los</i>!")) == ("X1 Go X2!", "X1 Los X2!")
+    assert masked(("<i>Go</i>!", "<i>Los</i>!")) == ("Go!", "Los!")
+    assert masked(("%d files", "%d Dateien")) == ("25 files", "25 Dateien")
     assert masked(("%d file", "eine Datei")) == ("%d file", "eine Datei")
 
 

@@ -46,7 +46,7 @@ def test_files_whose_names_say_the_opposite_of_the_flags_are_refused(write):
     assert "though its name says de" in reader.warnings[0]
 
 
-@pytest.mark.parametrize("suffix", ["yml", "properties", "strings", "html", "srt", "md", "xml"])
+@pytest.mark.parametrize("suffix", ["resx", "html", "srt", "md"])
 def test_files_of_markup_are_not_paired_line_by_line(write, suffix):
     files = write(f"en.{suffix}", "greeting:\tHello"), write(f"de.{suffix}", "greeting:\tHallo")
     with pytest.raises(InputError, match="such files cannot be paired"):

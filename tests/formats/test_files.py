@@ -9,7 +9,8 @@ import zipfile
 import pytest
 
 from transformer.errors import InputError
-from transformer.formats import Reader, packing, read_lines, read_pairs, structured_format
+from transformer.formats import Reader, packing, read_lines, read_pairs
+from transformer.formats.registry import format_by_name
 from transformer.formats.text import lines
 
 TSV = "red door\trote Tür\nold tree\talter Baum\n"
@@ -145,10 +146,10 @@ def test_memory_stays_well_below_the_size_of_the_file(write, name, line):
 
 @pytest.mark.parametrize(
     ("name", "kind"),
-    [("a.CSV", "CSV"), ("a.tmx.gz", "TMX"), ("a.po", "PO"), ("a.txt", None), ("a.en.xz", None)],
+    [("a.CSV", "CSV"), ("a.tmx.gz", "TMX"), ("a.po", "PO"), ("a.txt", "text"), ("a.en.xz", "text")],
 )
 def test_the_name_gives_the_format(name, kind):
-    assert structured_format(name) == kind
+    assert format_by_name(name).name == kind
 
 
 def test_read_lines_keeps_blank_lines_and_drops_marks_and_ends(write):

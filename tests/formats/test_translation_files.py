@@ -82,7 +82,7 @@ def test_xliff_1_gives_only_translated_units(write):
     reader = Reader(write("a.xlf", text), source_lang="de")
     assert list(reader) == [("Hallo {name}", "Hi {name}")]
     assert reader.target_lang == "en-US"
-    assert reader.notes[0].endswith("untranslated units: 4.")
+    assert reader.notes[0].endswith("untranslated entries: 3.")
 
 
 def test_xliff_2_gives_a_pair_for_each_segment(write):
@@ -131,8 +131,8 @@ def test_po_gives_two_pairs_for_a_plural_and_counts_what_it_leaves_out(write):
     assert reader.target_lang == "pl-PL"
     assert [note.split("left out ")[1] for note in reader.notes] == [
         "obsolete entries: 1.",
-        "fuzzy entries: 1.",
         "untranslated entries: 1.",
+        "fuzzy entries and unreviewed machine output: 1.",
     ]
 
 

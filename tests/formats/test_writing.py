@@ -1,6 +1,7 @@
 """Every format, with translators that change nothing, that shout, and that write hostile text."""
 
 import csv
+import html
 import io
 import json
 import random
@@ -16,14 +17,17 @@ from lxml import etree
 from markdown_it import MarkdownIt
 
 from tests import toys
-from transformer import InputError, Result
+from transformer import InputError, Result, read_pairs
 from transformer.formats.packing import Held
+from transformer.formats.registry import format_to_translate
 from transformer.formats.request import Request
-from transformer.formats.translatable import FORMATS, format_of
 from transformer.text.segments import MARK
-from transformer.translation.files import Account, filled, segments_of
+from transformer.translation.files import Summary, filled, segments_of
+from transformer.translation.results import Origin
 
 HOSTILE = ["<", "&", '"', "'", "-->", "=1+1", "\\", "\\n", "<b>", "]]>", "|", "*", "_", "`", "#", ",", ";", "[x](y)", "&amp;", "1.", "-", "ü", "\t"]  # fmt: skip
+FROM_LOOK_ALIKES = str.maketrans({"‹": "<", "›": ">", "→": "-->"})
+REVIEW = "unreviewed machine translation"
 SAMPLES = {
     "a.po": r"""# Note
 msgid ""
@@ -104,15 +108,16 @@ fenced
 }
 
 
-def translated(name, content, change, columns=None, origin="model", encoding=None):
+def translated(name, content, change, columns=None, origin="model", encoding=None, into="de"):
     content = content.encode() if isinstance(content, str) else content
-    file, request = Held(Path(name), encoding, content=content), Request("en", "de", columns)
-    document = FORMATS[format_of(name)].open(file, request)
-    results = [
-        Result(s.text, change(s.text), -1.0, -1.0, origin, ()) for s in segments_of(document)
-    ]
-    output = filled(document, results, account := Account(), name)
-    assert account.withheld == 0 or change("x") == ""
+    file, request = Held(Path(name), encoding, content=content), Request("en", into, columns)
+    document = format_to_translate(name).open(file, request)
+    results = {
+        s: Result(s.text, change(s.text), -1.0, -1.0, Origin(origin), ())
+        for s in segments_of(document.gaps())
+    }
+    output = filled(document, results, summary := Summary(), name)
+    assert summary.withheld == 0 or change("x") == ""
     return output
 
 
@@ -122,7 +127,7 @@ def shout(text):
 
 def texts_and_structure(name, content):
     """By other programs' readers."""
-    text, kind = content.decode(), format_of(name)
+    text, kind = content.decode(), format_to_translate(name).name.lower()
     if kind == "po":
         entries = polib.pofile(text)
         return [e.msgstr or e.msgstr_plural[1] for e in entries], [
@@ -145,7 +150,10 @@ def texts_and_structure(name, content):
         found = json.loads(text)
         return [found.pop("key"), found["deep"][0].pop('a"b')], found
     if kind in ("srt", "vtt"):
-        return [], [
+        spoken = [cue.partition("-->")[2].partition("\n")[2] for cue in text.split("\n\n")]
+        words = re.sub(r"<[^<>]*>", "", " ".join(spoken)) if kind == "vtt" else " ".join(spoken)
+        words = html.unescape(words) if kind == "vtt" else words.translate(FROM_LOOK_ALIKES)
+        return [words], [
             text.count("\n\n"),
             re.findall(".*-->.*", text),
             re.findall(r"</?\w[^<>]*>", text),
@@ -160,15 +168,17 @@ def texts_and_structure(name, content):
 
 
 @pytest.mark.parametrize("name", ["a.json", "a.html", "a.md", "a.srt", "a.vtt"])
-def test_a_translator_that_changes_nothing_gives_the_same_bytes(name):
-    assert translated(name, SAMPLES[name], str) == SAMPLES[name].encode()
+def test_a_writer_that_changes_one_word_and_then_changes_it_back_gives_the_same_bytes(name):
+    text = SAMPLES[name].replace("dog", "dog cow").replace("lang=en", "")
+    changed = translated(name, text, lambda text: text.replace("cow", "hen"))
+    assert changed == text.replace("cow", "hen").encode() != text.encode()
+    assert translated(name, changed, lambda text: text.replace("hen", "cow")) == text.encode()
 
 
 @pytest.mark.parametrize("name", SAMPLES)
 def test_withholding_all_leaves_the_text_and_other_line_ends_and_encodings_are_kept(name):
     text = SAMPLES[name]
-    if name != "a.tsv":  # which gets its new column
-        assert translated(name, text, lambda _: "") == text.encode()
+    assert translated(name, text, lambda _: "") == text.encode()
     usual = translated(name, text, shout).decode()
     for encoding, mark in ("utf-8", "\ufeff"), ("utf-16-be", "\ufeff"), ("cp1252", ""):
         saved = (mark + text.replace("\n", "\r\n")).encode(encoding)
@@ -187,7 +197,7 @@ def test_hostile_text_leaves_a_valid_file_of_the_same_structure(name):
         content = translated(name, SAMPLES[name], lambda text: f"{junk} {text} {junk}")  # noqa: B023
         texts, structure = texts_and_structure(name, content)
         assert structure == expected, content
-        assert not texts or " ".join(junk.split()) in " ".join("".join(texts).split()), content
+        assert " ".join(junk.split()) in " ".join("".join(texts).split()), content
 
 
 @pytest.mark.parametrize(
@@ -220,8 +230,23 @@ def test_hostile_text_leaves_a_valid_file_of_the_same_structure(name):
                 "</x:segment>": '<x:target>RED <x:pc id="1">DOG</x:pc><x:ph id="2"/></x:target></x:segment>',
             },
         ),
-        ("a.csv", {";;x": ';"RED; DOG";x', 'lines"': 'lines";"TWO\nLINES"'}),
-        ("a.tsv", {"en\n": "en\tde\n", "dog\n2\t": 'dog\t"""GO,"" DOG"\n2\t\t', "cat": "cat\tCAT"}),
+        (
+            "a.csv",
+            {
+                "note": "note;review (German)",
+                ";;x": f';"RED; DOG";x;{REVIEW} (German)',
+                "bleibt;": "bleibt;;",
+                'lines"': f'lines";"TWO\nLINES";;{REVIEW} (German)',
+            },
+        ),
+        (
+            "a.tsv",
+            {
+                "en\n": "en\tde\treview (de)\n",
+                "dog\n2\t": f'dog\t"""GO,"" DOG"\t{REVIEW} (de)\n2\t\t\t',
+                "cat": f"cat\tCAT\t{REVIEW} (de)",
+            },
+        ),
         ("a.json", {"red dog": "RED DOG", "c\\u00e4t": "C\\u00c4T"}),
         (
             "a.html",
@@ -252,7 +277,7 @@ def test_only_the_translations_differ(name, changes):
         expected = expected.replace(old, new)
     content = translated(name, SAMPLES[name], shout)
     assert content.decode() == expected
-    if FORMATS[format_of(name)].bilingual:
+    if format_to_translate(name).bilingual:
         assert translated(name, content, lambda _: "again") == content
 
 
@@ -262,19 +287,14 @@ def test_a_sentence_runs_across_tags_and_lines_and_speakers_are_apart():
         translated(name, SAMPLES[name], lambda text: found.append(MARK.sub("|", text)) or text)
         return found
 
-    assert seen("a.srt") == ["||red dog runs far|", "big cat", "bird"]
+    assert seen("a.srt") == ["red dog runs far", "big cat", "bird"]
     assert "big |cat|\u00a0& | ||| runs" in seen("a.html")
 
 
 def test_a_template_gets_its_language_and_each_form_the_placeholders_that_it_needs():
     text = SAMPLES["a.po"].replace("Language: de", "Language: ").replace("UTF-8", "CHARSET")
-    file = Held(
-        Path("a.pot"),
-        content=text.replace("2; plural=n != 1", "INTEGER; plural=EXPRESSION").encode(),
-    )
-    document = FORMATS["po"].open(file, Request("en", "ru"))
-    results = [Result(s.text, s.text, None, None, "memory", ()) for s in segments_of(document)]
-    catalogue = polib.pofile(filled(document, results, Account(), file).decode())
+    text = text.replace("2; plural=n != 1", "INTEGER; plural=EXPRESSION")
+    catalogue = polib.pofile(translated("a.pot", text, str, origin="memory", into="ru").decode())
     assert (catalogue.metadata["Language"], catalogue.encoding) == ("ru", "UTF-8")
     assert catalogue.metadata["Plural-Forms"].startswith("nplurals=3;")
     assert (list(catalogue[-1].msgstr_plural.values()), catalogue[-1].fuzzy) == (
@@ -323,7 +343,7 @@ def test_a_workbook_keeps_every_other_part_and_gets_no_formula(header):
     ],
 )
 def test_the_column_to_fill(text, columns, expected):
-    assert translated("a.csv", text, shout, columns).decode() == expected
+    assert translated("a.csv", text, shout, columns, "memory").decode() == expected
 
 
 @pytest.mark.parametrize(
@@ -341,7 +361,19 @@ def test_the_column_to_fill(text, columns, expected):
         ("a.xlsx", "text", "cannot be read"),
         ("a.srt", "no times", "has no cue"),
         ("a.po", SAMPLES["a.po"].replace(": de", ": fr"), "has fr as its target"),
-        ("strings.xml", "", "Android"),
+        ("a.xml", "<config/>", "not Android's strings"),
+        ("a.resx", "", r"resource of \.NET"),
+        ("a.yml", "jobs:\n  test: Run it\n", "not a locale file"),
+        ("a.strings", '"a" = "b"', "line 1 is not of the form"),
+        ("a.html", f"<p>&#{'1' * 5000};", "character reference"),
+        ("a.html", "<meta charset=idna><p>a dog", "not idna text"),
+        ("a.html", "<!-- a " * 100, "never closed"),
+        ("a.md", "> " * 200 + "a dog\n\nA cat.", "nested deeper"),
+        (
+            "a.txt",
+            "The dog that lives in the old house by the river has never\nseen the sea.",
+            "--paragraphs",
+        ),
     ],
 )
 def test_what_cannot_be_translated_is_refused_with_its_cause(name, text, message):
@@ -367,6 +399,33 @@ def test_our_own_documentation_comes_back_with_its_structure():
             "a.md",
             ":::note\nmind\n:::\n\n!!! tip\n    go\n",
             ":::note\nMIND\n:::\n\n!!! tip\n    GO\n",
+        ),
+        (
+            "a.md",
+            ':::tip[a dog]\nb\n:::\n\n/// note | a cat\n\n??? tip "go"\n    c\n\n\n    d\n',
+            ':::tip[A DOG]\nB\n:::\n\n/// note | A CAT\n\n??? tip "GO"\n    C\n\n\n    D\n',
+        ),
+        (
+            "a.md",
+            '=== "a tab"\n    b\n\n> [!tip] c\n> d\n\ne\n: f\n{: .g}\n',
+            '=== "A TAB"\n    B\n\n> [!tip] C\n> D\n\nE\n: F\n{: .g}\n',
+        ),
+        (
+            "a.md",
+            "a\n$$\nb = c\n$$\n\nd \\(e\\) $\\{f\\}$ ![g](h){i=j} &nbsp; k",
+            "A\n$$\nb = c\n$$\n\nD \\(e\\) $\\{f\\}$ ![G](h){i=j} &nbsp; K",
+        ),
+        (
+            "a.md",
+            "".join(f"{'  ' * i}- a\n" for i in range(15)) + "\nb",
+            "".join(f"{'  ' * i}- A\n" for i in range(15)) + "\nB",
+        ),
+        ("a.md", "> <div>a dog</div>\n", "> <div>A DOG</div>\n"),
+        ("a.html", '<html lang="en" xml:lang="en">a', '<html lang="de" xml:lang="de">A'),
+        (
+            "a.vtt",
+            "WEBVTT\n\n00:01.000 --> 00:02.000\n \na dog\n",
+            "WEBVTT\n\n00:01.000 --> 00:02.000\n \nA DOG\n",
         ),
         ("a.md", "# a dog {#dog}\n", "# A DOG {#dog}\n"),
         ("a.json", '["#ff00aa", "img/a.png", "on/off"]', '["#ff00aa", "img/a.png", "ON/OFF"]'),
@@ -394,3 +453,72 @@ def test_a_dtd_is_passed_over_and_an_empty_unit_is_no_longer_approved():
     text = SAMPLES["a.xlf"].replace("?>", "?><!DOCTYPE xliff [<!-- ]> <b> --><!ENTITY e '<i>'>]>")
     content = translated("a.xlf", text.replace('id="2"><s', 'approved="yes"><s'), shout)
     assert b'<trans-unit approved="no"><source><![CDATA[a <cat>]]></source><target state' in content
+
+
+def test_links_still_reach_a_translated_heading():
+    text = "# First steps\n\n## Other\n\n## First steps\n\n[a](#first-steps), [b](#first-steps-1)\n"
+    lines = translated("a.md", text, lambda text: text.replace("First steps", "Anfang")).decode()
+    assert lines.splitlines()[:5:2] == [
+        '# <a id="first-steps"></a>Anfang',
+        "## Other",
+        '## <a id="first-steps-1"></a>Anfang',
+    ]
+
+
+@pytest.mark.parametrize(
+    ("translation", "cues"),
+    [
+        ("Sie hat das Meer noch nie gesehen.", ["Sie hat das\nMeer noch", "nie gesehen."]),
+        ("彼女は海を見たことがない。", ["彼女は\n海を", "見たことがない。"]),
+    ],
+)
+def test_a_sentence_over_two_cues_is_translated_whole_and_spread(translation, cues):
+    layout = "1\n00:00:01,000 --> 00:00:02,000\n<i>{}</i>\n\n2\n00:00:02,100 --> 00:00:03,000\n{}\n"
+    text = layout.format("She has\nnever", "seen the sea.")
+    found = translated("a.srt", text, {"She has never seen the sea.": translation}.__getitem__)
+    assert found.decode() == layout.format(*cues)
+
+
+@pytest.mark.parametrize("header", ["en,de\n", ""])
+def test_machine_output_in_a_table_is_no_pair_until_its_mark_is_cleared(write, header):
+    content = translated("a.csv", f"{header}a cat,eine Katze\n- a dog,\nbig bird,\n", shout)
+    assert b"- a dog,- A DOG," in content
+    assert list(read_pairs(write("a.csv", content))) == [("a cat", "eine Katze")]
+    assert translated("a.csv", content, lambda _: "again") == content
+    cleared = re.sub(rf"{REVIEW}.*".encode(), b"", content, count=1)
+    assert list(read_pairs(write("a.csv", cleared)))[1:] == [("- a dog", "- A DOG")]
+
+
+def test_a_workbooks_truth_values_and_merged_cells_are_left_alone():
+    book = openpyxl.Workbook()
+    for row in ["en", "de"], [True], ["a section"], ["a dog"]:
+        book.active.append(row)
+    book.active.merge_cells("A3:B3")
+    book.active["XFD4"].font = openpyxl.styles.Font(bold=True)
+    book.save(saved := io.BytesIO())
+    sheet = openpyxl.load_workbook(io.BytesIO(translated("a.xlsx", saved.getvalue(), shout))).active
+    assert [sheet[name].value for name in ("B2", "B3", "B4", "C4")] == [
+        None,
+        None,
+        "A DOG",
+        f"{REVIEW} (de)",
+    ]
+
+
+def test_what_a_po_file_says_of_its_entries_is_respected(write):
+    head = 'msgid ""\nmsgstr "Language: de\\nContent-Type: text/plain; charset=latin1\\n"\n\n'
+    locked = 'msgctxt "NAME OF TRANSLATORS"\nmsgid "Your names"\nmsgstr ""\n\nmsgid "default:LTR"\nmsgstr ""\n\n'
+    fuzzy = '#= fuzzy\nmsgid "a"\nmsgstr "ä"\n\n'
+    plural = 'msgid "cat"\nmsgid_plural "cats"\nmsgstr[0] "Kät" "ze"\nmsgstr[1] "{}"\n'
+    text = head + locked + fuzzy + plural.format("")
+    assert list(read_pairs(write("a.po", text.encode("latin1")))) == [("cat", "Kätze")]
+    found = translated("a.po", text.encode("latin1"), shout).decode("latin1")
+    assert found.endswith(f"{locked}{fuzzy}#, fuzzy\n{plural.format('CATS')}")
+
+
+def test_xliff_keeps_what_is_not_to_be_translated_and_an_approved_empty_target():
+    kept = '<sm id="m" translate="no"/>acme<em startRef="m"/>'
+    text = SAMPLES["b.xlf"].replace("red ", "red " + kept.replace("<", "<x:") + " ")
+    assert f"<x:target>RED {kept.replace('<', '<x:')} ".encode() in translated("b.xlf", text, shout)
+    text = SAMPLES["a.xlf"].replace('<target state="new"/>', '<target state="final"/>')
+    assert b'<target state="final"/>' in translated("a.xlf", text, shout)

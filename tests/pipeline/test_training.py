@@ -95,7 +95,7 @@ def test_a_refusal_names_its_cause_and_changes_nothing(copy, options, message):
 
 def test_train_and_trainer_refuse_each_others_folders(trained, tmp_path):
     with pytest.raises(InputError, match=r"a run of train\.py"):
-        toys.trainer(trained)
+        toys.trainer(trained).fit(toys.batches(1))
     toys.trainer(tmp_path, net=toys.plain()).fit(toys.batches(1))
     with pytest.raises(InputError, match="bare Trainer"):
         train(PAIRS, checkpoint_folder=tmp_path, overwrite=True)

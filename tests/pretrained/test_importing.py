@@ -48,7 +48,7 @@ def test_tags_follow_from_the_languages_and_a_missing_direction_is_refused(model
     assert first("t5", target_lang="fr") == first("t5", source_lang="en", target_lang="fr") != "▁"
     with pytest.raises(InputError, match=r"not translate into es\. It translates en to de, fr"):
         first("t5", target_lang="es")
-    with pytest.raises(InputError, match=r"translates en to de, nl\. Choose"):
+    with pytest.raises(InputError, match=r"translates en to de, nl, .*\. Choose"):
         first("marian-big")
 
 
@@ -59,7 +59,7 @@ def test_importing_and_translating_load_no_tensorflow_and_convert_once(models):
         for _ in range(2):
             assert run(["translate", "--model", sys.argv[1], "--target-lang=de", "red dog."]) == 0
             print("converted", sys.modules.pop("transformer.pretrained.importing", 0) != 0)
-            sys.modules["transformer.engines.ctranslate2_engine"].write_ctranslate2 = None
+            sys.modules["transformer.engines.copies"].write_ctranslate2 = None
         assert not {"tensorflow", "keras", "torch", "transformers"} & set(sys.modules)
     """
     out = toys.output(toys.python(code, models["marian"]))
@@ -88,7 +88,7 @@ def setting(**changes):
         (setting(d_model=2**20), "GB of memory"),
         (setting(encoder_layers=None), "cannot be imported|not laid out"),
         (spoil("model.safetensors", lambda old: old[:-9]), "damaged or cut off"),
-        (spoil("model.safetensors", lambda old: None), "a pickle can run code.*save_pretrained"),
+        (spoil("model.safetensors", lambda old: None), "has no weights"),
         (spoil("source.spm", lambda old: None), "has no source.spm"),
         (spoil("source.spm", lambda old: old[:99]), "SentencePiece model is damaged"),
         (spoil("vocab.json", lambda old: old[:99]), "vocab.json is damaged"),

@@ -10,10 +10,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.formats.test_docx import document
 from tests.translation.test_files import PO
 from transformer import InputError
 from transformer.config.options import SearchOptions
-from transformer.serving import downloads
+from transformer.serving import downloads, fields
 from transformer.serving.batcher import PART_TEXTS, Batcher
 from transformer.storage.run_folder import RunFolder
 from transformer.storage.weights import write_weights
@@ -37,7 +38,7 @@ def test_a_form_is_utf_8_whether_it_is_escaped_or_not(client):
 
 
 def test_a_list_gives_lists_with_alternatives_and_the_memory_serves_its_own_direction(client):
-    asked = {"q": ["Save", "", "dog 42."], "source": "AUTO", "target": "de-AT", "alternatives": 2}
+    asked = {"q": ["Save", "", "big dog."], "source": "AUTO", "target": "de-AT", "alternatives": 2}
     reply = client.post("/translate", json=asked).json()
     assert (reply["translatedText"][:2], reply["origin"]) == (
         ["Sichern", ""],
@@ -105,7 +106,44 @@ def test_a_file_comes_back_under_a_name_that_chooses_no_path(client):
     assert ('msgstr "rot Hund."' in fetched.text, reply["account"]["kept"]) == (True, 1)
     assert fetched.headers["Content-Disposition"] == 'attachment; filename="app.po"'
     assert client.get("/download_file/app.po").status_code == 404
-    assert "DOCX" in client.post("/translate_file", data=ASK, files={"file": ("a.docx", "x")}).text
+    reply = client.post("/translate_file", data=ASK, files={"file": ("a.docx", document())}).json()
+    assert reply["account"]["model"] + reply["account"]["withheld"] == 5
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.pdf", b"x", "PDF"),
+        ("a.txt", b"\xff", "not UTF-8"),
+        ("a.csv", b"id,a,b\n1,x y,z w", "column"),
+    ],
+)
+def test_a_refusal_names_its_cause_and_no_flag(client, name, content, cause):
+    error = client.post("/translate_file", data=ASK, files={"file": (name, content)}).json()[
+        "error"
+    ]
+    assert cause in error
+    assert "--" not in error
+
+
+def test_the_limit_on_a_file_counts_only_the_file_and_a_form_has_few_fields(client):
+    for size, status in (fields.MAX_UPLOAD, 200), (fields.MAX_UPLOAD + 1, 400):
+        files = {"file": ("a.json", b"[" + b" " * (size - 2) + b"]")}
+        assert client.post("/translate_file", data=ASK, files=files).status_code == status
+    many = {**ASK, **{f"f{i}": "" for i in range(1000)}}
+    assert "over 1,000 fields" in client.post("/translate", data=many).text
+
+
+def test_languages_are_detected_among_those_served(serve, trained, copy, client):
+    config = json.loads((copy / "config.json").read_text())
+    (copy / "config.json").write_text(json.dumps({**config, "source_lang": "fr"}))
+    _, both = serve("--model", trained, "--model", copy)
+    texts = ["The dog is in the house.", "Le chien est dans la maison."]
+    reply = both.post("/translate", json={"q": texts, "source": "auto", "target": "de"}).json()
+    assert [found["language"] for found in reply["detectedLanguage"]] == ["en", "fr"]
+    (found,) = both.post("/detect", data={"q": "Der Hund ist im Haus."}).json()
+    assert (found["language"], found["confidence"] > 80) == ("de", True)
+    assert client.get("/spec").json()["info"]["title"] == "LibreTranslate"
 
 
 def test_a_download_expires_and_is_deleted(tmp_path, monkeypatch):
@@ -148,23 +186,40 @@ def test_keys_an_allowed_site_and_a_log_without_secrets_or_tensorflow(serve, tra
     assert (process.communicate(timeout=30), process.returncode) == (("", ""), 0)
 
 
-def test_a_full_queue_refuses_at_once_and_sigterm_finishes_what_was_accepted(serve, trained):
-    process, client = serve(
-        "--model", trained, before="import transformer.serving.api as a; a.MAX_REQUESTS = 1"
-    )
-    body = json.dumps(ASK).encode()
-    with socket.create_connection(("127.0.0.1", client.base_url.port), 30) as raw:
-        raw.sendall(
-            b"POST /translate HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
-            b"Expect: 100-continue\r\nContent-Length: %d\r\n\r\n" % len(body)
-        )
-        assert raw.recv(999).startswith(b"HTTP/1.1 100")
+SLOW_SERVER = """
+import time
+from transformer.serving import api as a, batcher as b, fields as f
+a.MAX_REQUESTS, f.PAUSE_SECONDS, translate = 1, 2.0, b.Batcher._translate
+def slowly(self, batch):
+    print("part", flush=True)
+    time.sleep(0.5)
+    return translate(self, batch)
+b.Batcher._translate = slowly
+"""
+
+
+def sent(client, body, stated_length=None):
+    raw = socket.create_connection(("127.0.0.1", client.base_url.port), 30)
+    head = b"POST /translate HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
+    raw.sendall(head + b"Content-Length: %d\r\n\r\n" % (stated_length or len(body)) + body)
+    return raw
+
+
+def test_stalled_and_departed_clients_hold_nothing_and_sigterm_finishes_the_rest(serve, trained):
+    process, client = serve("--model", trained, before=SLOW_SERVER)
+    with sent(client, b"{", stated_length=99) as stalled:
+        assert client.post("/translate", json=ASK).status_code == 200
+        assert stalled.recv(999).startswith(b"HTTP/1.1 408")
+    with sent(client, json.dumps({**ASK, "q": "red dog.\n" * 1000}).encode()):
+        assert [process.stdout.readline() for _ in range(2)] == ["part\n"] * 2
         assert client.post("/translate", json=ASK).status_code == 429
+    time.sleep(1)
+    with sent(client, json.dumps(ASK).encode()) as accepted, sent(client, b"{", stated_length=99):
+        time.sleep(0.2)
         process.send_signal(signal.SIGTERM)
-        time.sleep(0.5)
-        raw.sendall(body)
-        assert b"rot Hund." in raw.makefile("rb").read()
-    assert process.wait(30) == 0
+        assert b"rot Hund." in accepted.makefile("rb").read()
+        assert process.wait(30) == 0
+    assert process.stdout.read().count("part") < 5  # of the 32 that the long text has
 
 
 def test_new_weights_are_taken_up_without_a_dropped_request(serve, copy):

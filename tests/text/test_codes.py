@@ -1,14 +1,17 @@
 import pytest
 
 from transformer.text.codes import arguments, find_codes, intact
-from transformer.text.typography import looks_wrapped, paragraphs
+from transformer.text.wrapping import looks_wrapped, paragraphs
 
 
 @pytest.mark.parametrize(
     "code",
     [
         *["%s", "%-5.2f", "%lld", "%@", "%%", "%2$s", "%1$@", "%(name)s", "%(n)05.1f", "%1", "%n"],
-        "%<PRIu64>",
+        *["%<PRIu64>", "%ls", "%1$,d", "%1$tY", "%1$#@files@", "%0:s", "%[1]d", "%L1", "%id%"],
+        *["%count", "@.lower:key", "@:nav.user-profile", "{ -brand-name }", "&&", "Ctrl+Shift+O"],
+        *["`git push`", "``C:\\a``", ":ref:`first-steps`", "$x^2 + y$", "\\(a + b\\)", "\x1b[1m"],
+        *["../shop/prices.md", "/usr/local/bin", "~/notes", "docs/a.md", "C:\\Users\\shared"],
         *[
             "{0}",
             "{}",
@@ -40,6 +43,9 @@ def test_a_code_is_found_whole(code):
         "$5",
         "{two words}",
         "me @ home",
+        "and/or 5 km/h, 1/2",
+        "$5 + $6",
+        "`old' and `new'",
     ],
 )
 def test_text_that_looks_like_a_code_is_text(text):
@@ -56,6 +62,8 @@ def test_text_that_looks_like_a_code_is_text(text):
         ("<b>a</b> <i>b</i>", "<i>b</i> <b>a</b>", True),
         ("<b>a</b> <i>b</i>", "<b>a <i></b> b</i>", False),
         ("<b>a</b>", "</b>a<b>", False),
+        ("<b>a</b> b", "a <b> </b>b", False),
+        ('<a href="%s">a</a> %d', '%d <a href="%s">a</a>', False),
         ("{n, plural, one {a {x}} other {b}}", "{n, plural, one {{x} c} other {d}}", True),
         ("{n, plural, one {a {x}} other {b}}", "{n, plural, one {c} other {d {x}}}", False),
     ],

@@ -79,7 +79,8 @@ def test_a_structured_file_goes_to_standard_output_and_withheld_text_stays(trans
         ("--input=in/deep/page.md --in-place", "holds only one language"),
         ("--input=in", "give --in-place, or a folder"),
         ("--input=in --output=in/out", "is in the input"),
-        ("--input=in/app.po --json", "its own format"),
+        ("--input=in/app.po --json --n-best=2", "its own format"),
+        ("--input=in/app.po --output=old.po --update", "Fill it with"),
         ("--input=in/app.po --format=word", "must be one of"),
         ("--input=in/app.po --output=new.mo", "not converted"),
         ("dog --output=in/deep/page.md", "Replace it with --overwrite"),
@@ -116,8 +117,7 @@ def test_msgfmt_accepts_a_filled_template_and_python_formats_it(scripted, tmp_pa
         forms = f'msgid_plural "{plural}"\nmsgstr[0] ""\nmsgstr[1] ""' if plural else 'msgstr ""'
         text += f'\n#, {flag}\nmsgid "{source}"\n{forms}\n'
     (tmp_path / "a.pot").write_text(text)
-    translator = scripted(lambda text: ["ü % o {", " ".join(text.split()[::-1]), "ü"])
-    translator._languages = "en", language
+    translator = scripted(lambda text: ["ü % o {", " ".join(text.split()[::-1]), "ü"], language)
     assert translator.translate_file(tmp_path / "a.pot", tmp_path / "a.po").model == 4
     subprocess.run(["msgfmt", "-c", "--use-fuzzy", "a.po", "-o", "a.mo"], cwd=tmp_path, check=True)
     with (tmp_path / "a.mo").open("rb") as file:

@@ -32,7 +32,7 @@ msgid "Save %s"\nmsgstr "%s sichern"\n
     ],
 )
 def test_a_term_is_forced_on_whole_words_the_longest_first(scripted, source, expected):
-    (result,) = scripted(str, glossary=TERMS).results(source)
+    (result,) = scripted(str, "en", glossary=TERMS).results(source)
     assert (result.translation, result.warnings) == (expected, ())
 
 
@@ -49,11 +49,30 @@ def test_a_term_appears_even_if_the_model_keeps_no_mask_and_without_protection(s
 
 
 def test_inflected_forms_count_and_chance_likenesses_do_not():
-    forms = ("Häuser", "Haus"), ("Konten", "Konto"), ("книгу", "книга"), ("Startseite", "Seite")
-    assert [uses(*pair) for pair in forms] == [1] * 4
-    assert [
-        uses(*pair) for pair in (("Hundert", "Hund"), ("Kontakt", "Konto"), ("Wort", "Ort"))
-    ] == [0] * 3
+    forms = ("Häuser", "Haus"), ("Benutzerkonten", "Konto"), ("Startseite", "Seite")
+    others = ("Hundert", "Hund"), ("Wort", "Ort"), ("Daten", "Datei"), ("seit", "Seite")
+    assert [uses(*pair, "de") for pair in (*forms, *others)] == [1, 1, 1, 0, 0, 0, 0]
+    assert uses("Fussballs", "Fussball", None) == 1
+
+
+def test_a_term_in_capitals_matches_only_capitals(scripted):
+    translator = scripted(str, "en", glossary=[("IT", "EDV")])
+    assert translator.translate(["It is here", "Call IT now"]) == ["It is here", "Call EDV now"]
+
+
+def test_each_sentence_is_looked_up_whatever_it_ends_with(scripted):
+    translator = scripted(str.upper, memory=[("Save the file", "Datei sichern"), ("Go!", "Los!")])
+    (result,) = translator.results("Save the file. Go.")
+    assert (result.translation, result.origin) == ("Datei sichern. Los.", "memory")
+    assert translator.translate("Save the file?") == "SAVE THE FILE?"
+
+
+def test_the_teams_wording_for_similar_sources_wins(scripted):
+    drafts = ["Ordner entfernen", "Verzeichnis entfernen"]
+    memory = [("Open the folder", "Das Verzeichnis öffnen"), ("Close", "Ordner")]
+    assert scripted(lambda _: drafts).translate("Remove folder") == drafts[0]
+    (result,) = scripted(lambda _: drafts, memory=memory).results("Remove folder")
+    assert (result.translation, result.origin) == (drafts[1], "model")
 
 
 def test_a_known_string_comes_back_as_written_by_context_and_the_later_file_wins(trained, tmp_path):
@@ -134,7 +153,7 @@ def test_a_remembered_line_leaves_the_others_checked_and_translated(scripted):
     assert [
         (r.translation, r.origin) for r in scripted(str.upper, memory=memory).results(texts)
     ] == [
-        ("Hallo\n{n, plural, other {# FILES}}", "model"),
+        ("Hallo\n{n, plural, one {# FILES} other {# FILES}}", "model"),
         ("HI %s\nCOPY %s TO %s", "model"),
         ("%d%% DONE", "model"),
     ]

@@ -3,6 +3,7 @@ import random
 import re
 import xml.etree.ElementTree as ET
 from collections import Counter
+from pathlib import Path
 
 import polib
 import pytest
@@ -10,7 +11,7 @@ import pytest
 from tests import toys
 from tests.pretrained import layouts
 from transformer import Translator
-from transformer.translation.choosing import LAST_RESORT
+from transformer.translation.notices import LAST_RESORT
 
 pytestmark = pytest.mark.filterwarnings("ignore:Line")
 ATOMS = [
@@ -65,6 +66,7 @@ def test_no_code_breaks_with_a_model_that_writes_nonsense(scripted):
         assert [c for c in ours if c in ORDERED] == [c for c in theirs if c in ORDERED], sides
         assert "%" not in result.source or result.translation.count("%") == result.source.count("%")
         assert result.translation.count("Привет") >= result.source.count("Привет")
+        assert not re.search(r"<(\w)>\s*</\1>", result.translation), sides
         ET.fromstring("<x>{}</x>".format("".join(c for c in theirs if c[0] == "<")))
     flagged = sum(LAST_RESORT in result.warnings for result in results)
     assert 20 < flagged < 1000
@@ -73,7 +75,7 @@ def test_no_code_breaks_with_a_model_that_writes_nonsense(scripted):
 @pytest.mark.parametrize(
     ("source", "seen", "expected"),
     [
-        ("%(n)d <b>red</b> dog?", ["X1 X2 red X3 dog?"], "%(n)d <b>rot</b> Hund?"),
+        ("%(n)d <b>red</b> dog?", ["25 red dog?"], "%(n)d <b>rot</b> Hund?"),
         ("red d\u00adog\u200b run\u200es.", ["red dog runs."], "rot Hund rennt."),
         ("Dog runs. 🙂 Cat runs.", ["Dog runs.", "Cat runs."], "Hund rennt. 🙂 Katze rennt."),
         (
@@ -89,22 +91,41 @@ def test_no_code_breaks_with_a_model_that_writes_nonsense(scripted):
         ("10\u00a0dog runs", ["10 dog runs"], "10\u00a0Hund rennt"),
         ("red &Dog", ["red Dog"], "rot Hun&d"),
         ("♪ bird sings ♪", ["bird sings"], "♪ Vogel singt ♪"),
+        (
+            "red <a>big <b>dog</b></a> runs",
+            ["red big dog runs"],
+            "rot <a>groß <b>Hund</b></a> rennt",
+        ),
+        ("<b>Dog:</b> red [cat](a.md)", ["Dog: red cat"], "<b>Hund:</b> rot [Katze](a.md)"),
+        ("red <b>%s</b> dog", ["red X1 dog"], "rot <b>%s</b> Hund"),
+        ("dog |||| red dog", ["dog", "red dog"], "Hund |||| rot Hund"),
+        ("{0} dog|[2,*] :n cat", ["dog", ":n cat"], "{0} Hund|[2,*] :n Katze"),
+        ("{n} dog|{n} cat", ["1 dog", "25 cat"], "{n} Hund|{n} Katze"),
+        ("dog\tCtrl+O", ["dog"], "Hund\tCtrl+O"),
+        ("red big dog\n  runs.", ["red big dog runs."], "rot groß Hund\n  rennt."),
+        (
+            "red big dog\nred big cat",
+            ["red big dog", "red big cat"],
+            "rot groß Hund\nrot groß Katze",
+        ),
+        ("Dog runs.  Cat runs.", ["Dog runs.", "Cat runs."], "Hund rennt.  Katze rennt."),
+        ("{0,choice,0#dog|1<{0} cat}", ["dog", "25 cat"], "{0,choice,0#Hund|1<{0} Katze}"),
         ("---", [], "---"),
         ("42", [], "42"),
         ("%s: %d", [], "%s: %d"),
         ("50% red, dog < cat", ["50% red, dog < cat"], "50% rot, Hund < Katze"),
         ("dog Привет мир cat", ["dog X1 cat"], "Hund Привет мир Katze"),
         ("dog X1 %s", ["dog X1 X2"], "Hund X1 %s"),
-        ('dog <a\nid="x">cat</a>\n', ["dog X1 cat X2"], 'Hund <a\nid="x">Katze</a>\n'),
+        ('dog <a\nid="x">cat</a>\n', ["dog cat"], 'Hund <a\nid="x">Katze</a>\n'),
         (
-            "Er kommt am 3. Oktober. Dog.",
-            ["Er kommt am 3. Oktober.", "Dog."],
-            "Er kommt am 3. Oktober. Hund.",
+            "Dog am 3. Oktober. Dog.",
+            ["Dog am 3. Oktober.", "Dog."],
+            "Hund am 3. Oktober. Hund.",
         ),
         (
             "red {n, plural, =0 {cat} other {# dog {who}}} runs",
-            ["red X1 runs", "cat", "X1 dog X2"],
-            "rot {n, plural, =0 {Katze} other {# Hund {who}}} rennt",
+            ["red X1 runs", "cat", "1 dog X1", "25 dog X1"],
+            "rot {n, plural, =0 {Katze} one {# Hund {who}} other {# Hund {who}}} rennt",
         ),
     ],
 )
@@ -120,16 +141,16 @@ def test_without_protection_the_model_gets_the_text_as_it_is(scripted):
     assert translator.seen == ["1. DOG %S", "42"]
 
 
-def test_the_best_draft_that_holds_is_taken_and_a_number_is_preferred_or_flagged(scripted):
-    drafts = ["Hund", "X2 Hund X1", "X1 Hund X2 X2", "X1 Hund X2 zwölf", "X1 Hund X2 1.000,5"]
-    translator = scripted(lambda _: drafts)
-    assert translator.translate("%s dog %d 1,000.5") == "%s Hund %d 1.000,5"
-    (result,) = translator.results("%s dog %d 12")
-    assert (result.translation, result.warnings) == (
-        "%s Hund %d zwölf",
-        ("the number 12 is missing",),
-    )
-    assert [h.text for h in translator.hypotheses("{a} dog {b}", n_best=3)] == ["{b} Hund {a}"]
+def test_the_best_valid_draft_is_taken_and_a_number_that_is_lost_is_masked(scripted):
+    drafts = ["Hund", "X2 Hund X1", "X1 Hund X2 X2", "X1 Hund X2 elf", "X1 Hund X2 1.000,5"]
+    translator = scripted(lambda text: "X1 Hund X2 X3" if "X3" in text else drafts)
+    assert translator.translate("%s dog %x 1,000.5") == "%s Hund %x 1.000,5"
+    assert translator.translate("%s dog %x 11") == "%s Hund %x elf"
+    assert translator.translate("%s dog %x 2,500.75") == "%s Hund %x 2.500,75"
+    assert [h.text for h in translator.hypotheses("{a} dog {b}", n_best=3)] == [
+        "{b} Hund {a}",
+        "{a} Hund {b} elf",
+    ]
 
 
 def test_the_last_resort_translates_around_the_codes_and_says_so(scripted):
@@ -140,7 +161,7 @@ def test_the_last_resort_translates_around_the_codes_and_says_so(scripted):
 
 
 def test_a_choice_that_is_also_nested_and_a_sentence_that_the_model_drops(scripted):
-    inner = "{n, plural, other {dog}}"
+    inner = "{n, plural, one {dog} other {dog}}"
     text = f"{inner} red {{g, select, other {{cat {inner}}}}}"
     assert scripted(word_for_word).translate(text) == word_for_word(text)
     assert scripted(lambda text: ["", word_for_word(text)]).translate("Dog. Cat.") == "Hund. Katze."
@@ -164,11 +185,25 @@ def test_what_a_pretrained_model_has_no_piece_for_comes_through(tmp_path, monkey
     assert [output.count(part) for part in ("doëg", "~", "²", "⁇")] == [1, 1, 1, 0]
 
 
-def test_the_command_tells_once_of_wrapped_text_and_joins_it_when_asked(cli, trained, tmp_path):
+def test_the_command_refuses_wrapped_text_unless_it_is_told_what_to_do(cli, trained, tmp_path):
     line = "Red dog runs, big cat sleeps, small bird sings, green dog sleeps,"
     (path := tmp_path / "in.txt").write_text(f"{line}\nred cat.\n\n" * 3)
-    _, out, error = cli("translate", "--model", trained, "--input", path)
-    assert (out.count("\n"), error.count("--paragraphs")) == (9, 1)
+    status, out, error = cli("translate", "--model", trained, "--input", path)
+    assert (status, out, "--paragraphs" in error, "--no-paragraphs" in error) == (2, "", True, True)
+    assert (
+        cli("translate", "--model", trained, "--input", path, "--no-paragraphs")[1].count("\n") == 9
+    )
+    cli(
+        "translate",
+        "--model",
+        trained,
+        "--input",
+        tmp_path,
+        "--output",
+        f"{tmp_path}-de",
+        "--paragraphs",
+    )
+    assert Path(f"{tmp_path}-de/in.txt").read_text().count("\n") == 6
     _, out, error = cli("translate", "--model", trained, "--input", path, "--paragraphs")
     assert (out.count("\n"), error.count("--paragraphs")) == (6, 0)
 

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 import sacrebleu
 
+from transformer.text.numbers import missing_numbers
 from transformer.text.scoring import bleu_metric
 from transformer.text.sentences import cut_points, sentence_ends
 from transformer.translation import evaluation
 from transformer.translation.attention_plot import draw_attention
-from transformer.translation.checks import warnings_for
 from transformer.translation.results import Draft, joined
 
 
@@ -39,8 +39,35 @@ def join(parts):
         ("Hello", "", ["the output is empty"]),
     ],
 )
-def test_what_a_translation_lost_is_flagged(source, translation, expected):
-    assert warnings_for(source, translation) == expected
+def test_what_a_translation_lost_is_flagged(scripted, source, translation, expected):
+    translator = scripted(lambda _: translation, protect=False)
+    assert list(translator.results(source, split=False)[0].warnings) == expected
+
+
+@pytest.mark.parametrize(
+    ("source", "translation", "is_kept"),
+    [
+        ("7,043,918.26", "7.043.918,26", True),
+        ("7,043,918.26", "7.043,918,26", False),
+        ("1,000 dogs", "1,000 Hunde", False),
+        ("2.5 kg", "25 kg", False),
+        ("2.5 kg", "2,5 kg", True),
+        ("version 3.11", "Version 3.11", True),
+        ("version 1.2.3", "Version 1.2.3", True),
+        ("-5 degrees", "5 Grad", False),
+        ("5 degrees", "-5 Grad", False),
+        ("pages 3-5", "Seiten 3 bis 5", True),
+        ("2 dogs", "zwei Hunde", True),
+        ("2 dogs", "drei Hunde", False),
+        ("the 1st dog", "der erste Hund", True),
+        ("at 3 p.m.", "um 15 Uhr", True),
+        ("at 3:30 p.m.", "um 15.30 Uhr", True),
+        ("3 dogs", "15 Hunde", False),
+        ("on 3/10/2024", "am 10.03.2024", True),
+    ],
+)
+def test_a_number_must_keep_its_value(source, translation, is_kept):
+    assert (not missing_numbers(source, translation, ("en", "de"))) == is_kept
 
 
 def test_sentences_split_at_their_ends_and_join_by_their_script():

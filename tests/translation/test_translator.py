@@ -131,10 +131,10 @@ def test_results_carry_what_translate_warns_of(engines):
     assert (good.translation, good.origin, good.warnings) == ("rot Hund.\ngroß Katze.", "model", ())
     expected = translator.score(["red dog.", "big cat."], ["rot Hund.", "groß Katze."])
     assert good.log_prob == pytest.approx(sum(expected), abs=1e-3)
-    assert "the number 42 is missing" in lossy.warnings
+    assert "42" in lossy.translation
     assert blank == Result("", "", None, None, "copy", ())
     with pytest.warns(UserWarning, match="Line 1: the number 42 is missing"):
-        translator.translate("dog 42.")
+        translator.with_protection(False).translate("dog 42.")
 
 
 def test_a_translator_from_before_a_fork_answers_in_the_child_or_says_why_not(trained):

@@ -14,7 +14,7 @@ from transformer.data.alignment import check_languages
 from transformer.data.corpus import JUDGED, Corpus
 from transformer.data.scored import Scored
 from transformer.errors import InputError
-from transformer.formats.delimited import OneColumn
+from transformer.formats.corpora.delimited import OneColumn
 from transformer.storage.outputs import Output, check_outputs
 from transformer.storage.run_folder import RunFolder
 from transformer.storage.stored_model import StoredModel

@@ -3,40 +3,51 @@
 from collections.abc import Mapping
 from typing import Any
 
+from transformer.cli.results import as_json
 from transformer.config.options import FileOptions
-from transformer.console import say
-from transformer.translation.files import Account, SomeFailed
+from transformer.console import count, say
+from transformer.translation.files import SomeFailed, Summary
 from transformer.translation.translator import Translator
 
 MOST_SHOWN = 10
 
 
 def translate_files(translator: Translator, given: Mapping[str, Any]) -> int:
-    settings = {name: given.get(name) for name in FileOptions.declared()}
+    settings = {name: value for name, value in given.items() if name in FileOptions.declared()}
     try:
-        account = translator.translate_file(**settings)
+        summary = translator.translate_files(settings, to_screen=not given.get("json"))
     except SomeFailed as error:
-        account = error.account
-    _report(account, given.get("quiet", False))
-    for failure in account.failed:
+        summary = error.summary
+    for place, result in summary.entries if given.get("json") else ():
+        print(as_json(result, place=place))
+    _report(summary, given.get("quiet", False))
+    for failure in summary.failed:
         say(f"Error: {failure}")
-    return 2 if account.failed else 0
+    return 2 if summary.failed or summary.untranslated else 0
 
 
-def _report(account: Account, quiet: bool) -> None:
+def _report(summary: Summary, quiet: bool) -> None:
     """Say what became of the entries. `quiet` leaves only what was left out or has a warning."""
-    for note in account.passed_over:
+    for note in summary.passed_over:
         say(f"Passed over: {note}")
-    if account.withheld or not quiet:
-        copied = f", {account.copied:,} copied for having no words" if account.copied else ""
+    for note in summary.notes:
+        say(f"Warning: {note}")
+    if summary.withheld or not quiet:
+        copied = f", {summary.copied:,} copied for having no words" if summary.copied else ""
         say(
-            f"{account.memory:,} from the memory, {account.model:,} from the model{copied}, "
-            f"{account.kept:,} kept as they were, {account.withheld:,} withheld."
+            f"{summary.memory:,} from the memory, {summary.model:,} from the model{copied}, "
+            f"{summary.kept:,} kept as they were, {summary.withheld:,} withheld."
         )
-    flagged = sum(bool(result.warnings) for _, result in account.doubts)
+    if summary.untranslated:
+        say(f"Left untranslated: {count(len(summary.untranslated), 'text')}.")
+    for place, result in summary.untranslated:
+        say(f"  {place}: {result.source!r:.60}: {'; '.join(result.warnings) or 'no output'}")
+    named = {place for place, _ in summary.untranslated}
+    doubts = [(place, result) for place, result in summary.worst_first() if place not in named]
+    flagged = sum(bool(result.warnings) for _, result in doubts)
     wanted = flagged if quiet else max(flagged, 3)
-    if shown := account.worst_first()[: min(wanted, MOST_SHOWN)]:
-        more = f" ({flagged:,} have warnings)" if flagged > len(shown) else ""
+    if shown := doubts[: min(wanted, MOST_SHOWN)]:
+        more = f" ({flagged:,} have warnings; --json lists all)" if flagged > len(shown) else ""
         say(f"Look at these first{more}:")
     for place, result in shown:
         why = "; ".join(result.warnings) or "among the lowest scores"

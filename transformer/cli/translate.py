@@ -1,6 +1,5 @@
 """`transformer translate`."""
 
-import json
 import os
 import sys
 import warnings
@@ -10,14 +9,16 @@ from pathlib import Path
 from transformer import console
 from transformer.cli.flags import parse
 from transformer.cli.models import open_model
+from transformer.cli.results import as_json
 from transformer.config.options import DecodingOptions, TranslateOptions
 from transformer.console import count, say
 from transformer.errors import InputError
 from transformer.storage.outputs import STANDARD_INPUT, Output, check_outputs
 from transformer.text.languages import Languages
 from transformer.text.sentences import MAX_LINE
-from transformer.text.typography import looks_wrapped, paragraphs
-from transformer.translation.results import RankedResult, Result
+from transformer.text.wrapping import looks_wrapped, paragraphs
+from transformer.translation.notices import FAILURES, Problem
+from transformer.translation.results import Result
 from transformer.translation.translator import Translator
 
 ABOUT = """Translate sentences, lines of text, or files and folders into the same format.
@@ -27,6 +28,7 @@ examples:
   python translate.py --input book.en --output book.de
   python translate.py --model google-t5/t5-small --target-lang de "A dog runs."
   python translate.py --input locale/de --in-place --memory locale/de --glossary terms.csv
+  python translate.py --input en.json --output de.json --update
   cat book.en | python translate.py --json"""
 
 
@@ -38,7 +40,7 @@ def run(arguments: Sequence[str]) -> int:
         raise InputError(f"Give sentences or --input, not both: {sentences[0]!r} is stray.")
     if _is_structured(options, sentences):
         from transformer.cli.files import translate_files
-        from transformer.translation.files import languages_of_input
+        from transformer.formats.jobs import languages_of_input
 
         translator = _open_translator(options, lambda: languages_of_input(options))
         return translate_files(translator, {name: getattr(options, name) for name in given})
@@ -58,24 +60,30 @@ def run(arguments: Sequence[str]) -> int:
         groups = ([line for text in group for line in text.split("\n")] for group in groups)
     if options.paragraphs:
         groups = paragraphs(groups, MAX_LINE)
-    elif translator.task == "translation":
-        groups = _noting_wraps(groups)
+    elif options.paragraphs is None and translator.task == "translation" and not sentences:
+        groups = _unless_wrapped(groups, options.input or "The input")
 
     if options.attention:
         decoding["split"] = False  # the picture is of one pass
-    number, some_left_out = 0, False
+    # On the screen, a person sees that output has run on. In a file it would be passed on.
+    is_a_file = bool(options.input or options.output) and translator.task == "translation"
+    failures = FAILURES if is_a_file else {Problem.TOO_LONG}
+    number = untranslated = 0
     with output.open_text() as stream:
         for sources in groups:
             for result in translator.results(sources, n_best=options.n_best, **decoding):
                 number += 1
                 if result.warnings:
                     say(f"Line {number}: {'; '.join(result.warnings)}.")
-                    some_left_out |= result.score is None and not result.translation
-                print(_as_json(result) if options.json else _one_line(result), file=stream)
+                untranslated += bool(result.problems & failures)
+                line = "" if result.problems & failures else _one_line(result)
+                print(as_json(result) if options.json else line, file=stream)
             stream.flush()
     if options.attention:
         picture.write_bytes(_attention_picture(translator, result, options.each_head))
-    return 2 if some_left_out else 0
+    if untranslated:
+        say(f"Left untranslated: {count(untranslated, 'line')}.")
+    return 2 if untranslated else 0
 
 
 def _open_translator(
@@ -91,17 +99,17 @@ def _open_translator(
 
 
 def _is_structured(options: TranslateOptions, sentences: list[str]) -> bool:
-    if not (options.input or options.format or options.in_place):
+    if not (options.input or options.format or options.in_place or options.update):
         return False
-    from transformer.formats.translatable import format_of
+    from transformer.formats.registry import TEXT, format_to_translate
 
-    whole = options.in_place or Path(options.input or "-").expanduser().is_dir()
-    if not whole and format_of(options.input or "-", options.format) == "text":
+    whole = options.in_place or options.update or Path(options.input or "-").expanduser().is_dir()
+    if not whole and format_to_translate(options.input or "-", options.format) is TEXT:
         return False
-    if sentences or options.json or options.attention or options.n_best > 1:
+    if sentences or options.attention or options.n_best > 1:
         raise InputError(
             "A structured file or a folder comes back in its own format, so it takes no sentences, "
-            "--json, --n-best or --attention. --format text takes a file as lines."
+            "--n-best or --attention. --format text takes a file as lines."
         )
     return True
 
@@ -128,10 +136,15 @@ def _hint(sentences: list[str], task: str, quiet: bool) -> None:
         say('Each argument is translated by itself. If they are one sentence, put it "in quotes".')
 
 
-def _noting_wraps(groups: Iterable[list[str]]) -> Iterator[list[str]]:
+def _unless_wrapped(groups: Iterable[list[str]], name: str) -> Iterator[list[str]]:
+    """Refuse input that starts as wrapped text. Further on, lines have been answered already."""
+    from transformer.formats.documents.plain import refuse_if_wrapped
+
     told = False
-    for group in groups:
-        if not told and (told := looks_wrapped(group)):
+    for number, group in enumerate(groups):
+        if number == 0:
+            refuse_if_wrapped(name, group)
+        elif not told and (told := looks_wrapped(group)):
             say("The input looks wrapped, and each line goes by itself. --paragraphs joins them.")
         yield group
 
@@ -166,18 +179,6 @@ def _prompted() -> Iterator[list[str]]:
 def _one_line(result: Result) -> str:
     """A memory's entry may have several."""
     return result.translation.replace("\n", " ")
-
-
-def _as_json(result: Result) -> str:
-    record = {**vars(result), "source": result.source[:MAX_LINE]}
-    if isinstance(result, RankedResult):
-        record["n_best"] = [
-            {"translation": h.text, "score": h.score, "log_prob": h.log_prob}
-            for h in record.pop("hypotheses")
-        ]
-    text = json.dumps(record, ensure_ascii=False)
-    # JSON may hold these raw, but many programs end a line at them.
-    return text.translate({c: f"\\u{c:04x}" for c in (0x85, 0x2028, 0x2029)})
 
 
 def _attention_picture(translator: Translator, result: Result, each_head: bool) -> bytes:

@@ -160,6 +160,7 @@ class LoadKeywords(TypedDict, total=False):
     target_lang: str | None
     engine: str | None
     device: str | None
+    precision: str | None
     memory: Any
     glossary: Any
     protect: bool | None
@@ -184,7 +185,9 @@ class FileKeywords(TypedDict, total=False):
     top_p: float | None
     seed: int | None
     in_place: bool | None
+    update: bool | None
     overwrite: bool | None
+    paragraphs: bool | None
     format: str | None
     columns: Any
     sheet: str | None

@@ -57,9 +57,10 @@ class DataOptions(Options):
         None, "data", COMMON, "files or folders of sentence pairs: TSV, CSV, xlsx, JSON, Parquet, "
         "TMX, XLIFF or PO, also compressed or zipped", metavar="FILE")
     source: Any = option(
-        None, "data", COMMON, "source sentences, one to a line", metavar="FILE")
+        None, "data", COMMON, "source sentences, one to a line; or an app's strings, such as "
+        "en.json", metavar="FILE")
     target: Any = option(
-        None, "data", COMMON, "their translations, line by line", metavar="FILE")
+        None, "data", COMMON, "their translations, line by line or by key", metavar="FILE")
     dataset: str | None = option(
         None, "data", COMMON, "a TensorFlow dataset, such as multi30k/en-de", metavar="NAME")
     source_lang: str | None = option(
@@ -333,6 +334,9 @@ class TranslatorOptions(ModelOptions):
         choices=("auto", "tensorflow", "ctranslate2"))
     device: str = option(
         "cpu", "local", DEVICE, "where the model runs", metavar="cpu|gpu|gpu:N|auto")
+    precision: str = option(
+        "auto", "local", DEVICE, "the arithmetic; auto takes int8 for a large model on a CPU, "
+        "which is about twice as fast", choices=("auto", "float32", "int8"))
     memory: Any = option(
         None, "local", COMMON, "a file or folder of pairs whose strings come back as written; give "
         "it again for more, and the later wins", metavar="FILE", repeated=True)
@@ -379,10 +383,16 @@ class FileOptions(DecodingOptions):
 
     input: str | None = option(
         None, "local", COMMON, "a file or folder to translate: text, PO, XLIFF, CSV, TSV, xlsx, "
-        "JSON, HTML, Markdown, SRT or VTT", metavar="FILE")
+        "an app's strings, HTML, Markdown, DOCX, SRT or VTT", metavar="FILE")
     output: str | None = option(None, "local", COMMON, "where to write", metavar="FILE")
     in_place: bool = option(False, "local", COMMON, "fill the input itself: PO, XLIFF and sheets")
+    update: bool = option(
+        False, "local", COMMON, "add the missing strings to an --output that exists: JSON, ARB, "
+        "YAML, Android XML, .properties and .strings")
     overwrite: bool = option(False, "local", COMMON, "replace outputs that exist")
+    paragraphs: bool | None = option(
+        None, "local", COMMON, "join the lines of each wrapped paragraph into one, or with "
+        "--no-paragraphs translate each line by itself (default: refuse wrapped text)")
     format: str | None = option(
         None, "local", DATA, "the input's format, if its name does not tell; text takes any file "
         "as lines", metavar="NAME")
@@ -397,8 +407,6 @@ class FileOptions(DecodingOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class TranslateOptions(FileOptions, LoadOptions):
-    paragraphs: bool = option(
-        False, "local", COMMON, "join the lines of each wrapped paragraph into one")
     json: bool = option(False, "local", COMMON, "print JSON Lines, with scores and warnings")
     n_best: int = option(1, "local", COMMON, "with --json, list this many translations", least=1)
     attention: str | None = option(

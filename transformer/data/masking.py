@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from transformer.formats import Pair
 from transformer.text.codes import arguments, find_codes, without_codes
-from transformer.text.masks import NAME, Spans, mask
+from transformer.text.elements import take_out
+from transformer.text.masks import NAME, Spans, count_masks, mask
 from transformer.text.normalizing import normalize, split_tag
 from transformer.text.scripts import LETTER
 from transformer.text.typography import INVISIBLE
@@ -41,13 +42,21 @@ def _codes(text: str) -> set[str]:
 
 
 def masked(pair: Pair) -> Pair:
-    """With a mask on both sides for each code; as it is, unless the sides have the same ones."""
+    """Return a pair as translating shows it: without paired tags, and with its other codes masked.
+
+    A pair whose sides have different codes stays as it is.
+    """
     spans = Spans()
     source, target = (spans.condense(side, find_codes(side)) for side in pair)
     source = normalize(INVISIBLE.sub("", source)) if not source.isascii() else source
-    source, ours = mask(source, spans)
-    target, theirs = mask(target, spans, like=ours)
-    return (source, target) if ours.keys() == theirs.keys() else pair
+    if not spans.of:
+        return source, target
+    if Counter(spans.within(source)) != Counter(spans.within(target)):
+        return pair
+    source, target = (take_out(side, spans)[0] for side in (source, target))
+    source, source_masks = mask(source, spans, count_masks(source, spans))
+    target, target_masks = mask(target, spans, {}, like=source_masks)
+    return (source, target) if source_masks.keys() == target_masks.keys() else pair
 
 
 class Practice:
@@ -70,9 +79,9 @@ class Practice:
             yield pair
 
     def _with_masks(self, pair: Pair, rng: random.Random) -> Pair:
-        ours, theirs = (Counter(_WORD.findall(side)) for side in pair)
-        found = {self._words.get(w, w): w for w in ours if ours[w] == 1}
-        found = {target: source for target, source in found.items() if theirs[target] == 1}
+        source_words, target_words = (Counter(_WORD.findall(side)) for side in pair)
+        found = {self._words.get(w, w): w for w in source_words if source_words[w] == 1}
+        found = {target: source for target, source in found.items() if target_words[target] == 1}
         number = 1 if rng.random() < 0.7 else 2 + int(rng.random() * 6)
         if not found:  # as in a script without spaces
             return f"X{number} {pair[0]}", f"X{number} {pair[1]}"
@@ -94,10 +103,12 @@ def _dictionary(pairs: Sequence[Pair]) -> dict[str, str]:
     """Words that come together far more often than apart, by Dice's measure."""
     sources, targets, both = Counter[str](), Counter[str](), Counter[Pair]()
     for pair in pairs:
-        ours, theirs = (list(dict.fromkeys(_WORD.findall(side)))[:30] for side in pair)
-        sources.update(ours)
-        targets.update(theirs)
-        both.update((a, b) for a in ours for b in theirs)
+        source_words, target_words = (
+            list(dict.fromkeys(_WORD.findall(side)))[:30] for side in pair
+        )
+        sources.update(source_words)
+        targets.update(target_words)
+        both.update((a, b) for a in source_words for b in target_words)
     dice = {
         (a, b): share
         for (a, b), count in both.items()

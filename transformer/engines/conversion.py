@@ -8,10 +8,12 @@ import numpy as np
 
 from transformer import machine
 from transformer.config.architecture import Architecture, position_waves
+from transformer.engines.protocol import alignment_layer
 from transformer.errors import InputError
 from transformer.storage.stored_model import StoredModel
 
 _ACTIVATIONS = {"relu": "RELU", "swish": "SWISH", "gelu": "GELU", "gelu_tanh": "GELUTanh"}
+ALIGNS = "attention_aligns_words"  # a key of config.json, which older exports lack
 _ROOM_FOR_TAGS = 256  # positions
 
 
@@ -34,6 +36,8 @@ def write_ctranslate2(stored: StoredModel, folder: Path, quantize: str | None = 
         relative_attention_bias=style.positions == "relative",
         ffn_glu=style.gated,
         rms_norm=style.norm_kind == "rms",
+        alignment_layer=alignment_layer(shape),
+        alignment_heads=0,  # the mean of all
     )
     for layer in [*spec.encoder.layer, *spec.decoder.layer] if style.positions == "rotary" else []:
         layer.self_attention = specs.attention_spec.MultiHeadAttentionSpec(
@@ -58,6 +62,7 @@ def write_ctranslate2(stored: StoredModel, folder: Path, quantize: str | None = 
     config.unk_token, config.eos_token = pieces[ids.unknown], pieces[ids.end]
     config.bos_token = config.decoder_start_token = pieces[ids.start]
     config.add_source_eos, config.layer_norm_epsilon = True, style.norm_epsilon
+    config.add_attribute(ALIGNS, True)
     spec.validate()
     spec.optimize(quantization=quantize)
     spec.save(str(folder))

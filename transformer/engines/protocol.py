@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
+from transformer.config.architecture import Architecture
 from transformer.config.options import SamplingOptions, SearchOptions
 
 SAMPLED_TOGETHER = 32  # sentences
@@ -20,8 +23,14 @@ class Candidate(NamedTuple):
         return cls(ids[:-1] if ended else ids, log_prob, ended)
 
 
+def alignment_layer(architecture: Architecture) -> int:
+    """Return the decoder layer whose attention tells best which words translate each other."""
+    return max(architecture.num_decoder_layers - 2, 0)
+
+
 class Engine(Protocol):
     name: str
+    can_align: bool
 
     def search(
         self, sources: Sequence[Ids], search: SearchOptions, n_best: int
@@ -35,3 +44,6 @@ class Engine(Protocol):
 
     def score(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[float]:
         """The log-probability of each target and its end."""
+
+    def align(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[np.ndarray]:
+        """Each pair's attention in that layer, `[target, source]`, without tags and end tokens."""

@@ -10,10 +10,13 @@ from transformer.errors import InputError
 from transformer.storage.stored_model import StoredModel
 
 
-def open_engine(stored: StoredModel, name: str, device: str) -> Engine:
+def open_engine(stored: StoredModel, name: str, device: str, precision: str = "auto") -> Engine:
     """Open the engine of that name. "auto" tries CTranslate2, cached TensorFlow, then `call`."""
-    if name != "tensorflow" and (fast := faithful_ctranslate2(stored, device)):
+    if name != "tensorflow" and (fast := faithful_ctranslate2(stored, device, precision)):
         return fast
+    if precision == "int8":
+        cause = "" if name == "tensorflow" else f"{not_for_ctranslate2(stored)} "
+        raise InputError(f"{cause}Only CTranslate2 computes in int8. Leave --precision out.")
     engine = TensorFlowEngine(stored, device)  # this raises if the code has changed
     if name == "ctranslate2":
         raise InputError(f"{not_for_ctranslate2(stored)} Leave --engine out.")
@@ -32,17 +35,19 @@ def open_engine(stored: StoredModel, name: str, device: str) -> Engine:
     return engine
 
 
-def faithful_ctranslate2(stored: StoredModel, device: str) -> CTranslate2Engine | None:
+def faithful_ctranslate2(
+    stored: StoredModel, device: str, precision: str = "float32"
+) -> CTranslate2Engine | None:
     """Return the CTranslate2 engine, or None if it does not reproduce the model's probe."""
     if stored.record.architecture is None:
         return None
     if stored.probe is None:
-        return CTranslate2Engine(stored, device)
+        return CTranslate2Engine(stored, device, precision)
     try:
-        engine = CTranslate2Engine(stored, device)
+        engine = CTranslate2Engine(stored, device, precision)
     except NotConvertible:
         return None
-    return engine if stored.probe.agrees_with(engine.log_probs(stored.probe)) else None
+    return engine if engine.reproduces_probe() else None
 
 
 def not_for_ctranslate2(stored: StoredModel) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 from transformer import devices
 from transformer.config.options import SamplingOptions, SearchOptions
 from transformer.data.batching import pad
-from transformer.engines.protocol import SAMPLED_TOGETHER, Candidate, Ids
+from transformer.engines.protocol import SAMPLED_TOGETHER, Candidate, Ids, alignment_layer
 from transformer.storage.stored_model import StoredModel
 
 
@@ -23,6 +23,9 @@ class TensorFlowEngine:
 
         with self._on_device():
             self.graphs, self._tags = Graphs(stored), stored.tags
+        architecture = stored.record.architecture
+        self.can_align = architecture is not None
+        self._alignment_layer = alignment_layer(architecture) if architecture else 0
         self._source_end, self._end = (side.special.end for side in stored.tokenizers.both())
 
     def search(
@@ -63,6 +66,12 @@ class TensorFlowEngine:
         batch = self._sources(sources), self._targets(targets)
         with self._on_device():
             return self.graphs.score(*batch).numpy().tolist()
+
+    def align(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[np.ndarray]:
+        with self._on_device():
+            layers = self.graphs.attention(self._sources(sources), self._targets(targets))
+            batch = layers[self._alignment_layer].numpy().mean(1)[:, :, len(self._tags.source) :]
+        return [w[: len(t), : len(s)] for w, s, t in zip(batch, sources, targets, strict=True)]
 
     def attention(self, source: Ids, target: Ids) -> np.ndarray:
         """Return one pair's cross-attention, `[layers, heads, target, source]`."""

@@ -1,6 +1,5 @@
-"""Read (source, target) pairs from the files that people have. See docs/formats.md."""
+"""The only code that knows a file format. `registry.py` lists them, and `units.py` models them."""
 
-from transformer.formats.packing import structured_format
 from transformer.formats.reader import (
     NoPairs,
     Reader,
@@ -19,5 +18,4 @@ __all__ = [
     "read_pairs",
     "read_side",
     "side_languages",
-    "structured_format",
 ]

@@ -1,4 +1,4 @@
-"""Find a file's format, and get its bytes out of whatever it is packed in."""
+"""Get a file's bytes out of whatever it is packed in."""
 
 import importlib
 import os
@@ -22,25 +22,6 @@ ALWAYS_UNPACKED = 256 * MIB
 MAX_UNPACKED = 65_536 * MIB
 
 _COMPRESSORS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
-_SUFFIXES = {
-    "CSV": ".csv",
-    "TSV": ".tsv .tab",
-    "Excel": ".xlsx .xlsm",
-    "JSON": ".json",
-    "JSON Lines": ".jsonl .ndjson",
-    "Parquet": ".parquet .pq",
-    "TMX": ".tmx",
-    "XLIFF": ".xlf .xliff .sdlxliff .mxliff .mqxliff",
-    "PO": ".po .pot",
-    "MO": ".mo .gmo",
-    "Qt TS": ".ts",
-}
-_FORMATS = {suffix: name for name, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
-_UNREADABLE = {
-    **dict.fromkeys((".xls", ".ods", ".numbers"), "Save it as .xlsx or .csv"),
-    **dict.fromkeys((".tar", ".tgz", ".7z", ".rar", ".zst"), "Unpack it first"),
-    **dict.fromkeys((".doc", ".docx", ".pdf", ".apkg"), "Export its text first"),
-}
 _NOT_CORPUS = re.compile(
     r"(^|/)([._]|(readme|licen[cs]e|copying|citation)\b|thumbs\.db|desktop\.ini)"
     r"|\.(md|pdf|html|ids|xml|dtd|scores)$",
@@ -54,11 +35,9 @@ def plain_name(name: str) -> PurePosixPath:
     return path.with_suffix("") if path.suffix.lower() in (*_COMPRESSORS, ".zip") else path
 
 
-def structured_format(path: AnyPath) -> str | None:
-    """The format that a file's name promises, such as "CSV" or "TMX"; None for plain text."""
-    name = Path(path).name
-    archive = "ZIP" if name.lower().endswith(".zip") else None
-    return _FORMATS.get(plain_name(name).suffix.lower(), archive)
+def suffix_of(name: str) -> str:
+    """Return the suffix that tells a file's format, in lower case."""
+    return ".zip" if name.lower().endswith(".zip") else plain_name(name).suffix.lower()
 
 
 @dataclass(frozen=True)
@@ -76,6 +55,10 @@ class File:
     @property
     def name(self) -> str:
         return self.member or self.path.name
+
+    @property
+    def suffix(self) -> str:
+        return suffix_of(self.name)
 
     @property
     def compressor(self) -> str | None:
@@ -101,9 +84,6 @@ class File:
             # Unpacking is far quicker than parsing, so a small runaway file is refused up front.
             for _ in self.blocks():
                 pass
-        suffix = plain_name(files[0].name).suffix.lower()
-        if len(files) == 1 and suffix in _UNREADABLE:
-            raise InputError(f"{files[0]}: {suffix} files are not read. {_UNREADABLE[suffix]}.")
         return files
 
     def check_unpacked(self, size: int) -> None:

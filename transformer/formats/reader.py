@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
@@ -10,27 +10,20 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from transformer.errors import InputError
-from transformer.formats.aligned import name_language, note_languages, read_aligned, sentences
-from transformer.formats.delimited import read_delimited
-from transformer.formats.directions import of_one_direction
-from transformer.formats.packing import (
-    AnyPath,
-    File,
-    existing_file,
-    files_in,
-    standard_input,
-    structured_format,
+from transformer.formats.catalogues.keyed import joined
+from transformer.formats.corpora.aligned import (
+    check_names,
+    name_language,
+    note_languages,
+    read_aligned,
+    sentences,
 )
-from transformer.formats.po import read_mo, read_po
-from transformer.formats.qt import read_qt
-from transformer.formats.records import read_json, read_parquet
+from transformer.formats.corpora.directions import of_one_direction
+from transformer.formats.locales import language_of_path
+from transformer.formats.packing import AnyPath, File, existing_file, files_in, standard_input
+from transformer.formats.registry import BY_NAME, TEXT, TSV, Format, format_by_name
 from transformer.formats.request import Pair, Request
 from transformer.formats.text import arriving_lines, text_blocks
-from transformer.formats.tmx import read_tmx
-from transformer.formats.translatable import markup_of
-from transformer.formats.wmt import read_wmt
-from transformer.formats.workbook import read_workbook
-from transformer.formats.xliff import read_xliff
 from transformer.text.languages import Languages
 
 Paths = AnyPath | Sequence[AnyPath]
@@ -39,21 +32,8 @@ Columns = str | Sequence[str | int]
 _HELD_OUT = re.compile(
     r"(test|dev|val|valid|validation)([-_.].*)?\.(?!po|mo|ts$|xl[fi]).*", re.IGNORECASE
 )
-_XML_ROOTS = {"<tmx": "TMX", "<xliff": "XLIFF", "<TS ": "Qt TS", "<dataset": "WMT XML"}
-_READERS: dict[str, Callable[[File, Request], Iterator[Pair]]] = {
-    "CSV": read_delimited,
-    "TSV": read_delimited,
-    "Excel": read_workbook,
-    "JSON": read_json,
-    "JSON Lines": read_json,
-    "Parquet": read_parquet,
-    "TMX": read_tmx,
-    "XLIFF": read_xliff,
-    "PO": read_po,
-    "MO": read_mo,
-    "Qt TS": read_qt,
-    "WMT XML": read_wmt,
-}
+_XML_ROOTS = {"<tmx": "tmx", "<xliff": "xliff", "<TS ": "qt ts", "<dataset": "wmt xml"}
+_WITHOUT_COLUMNS = "TMX", "XLIFF", "PO", "MO", "Qt TS", "WMT XML"
 
 
 class NoPairs(InputError):
@@ -96,7 +76,10 @@ class Reader:
                     self._corpora += _corpora(folder, files_in(folder, encoding), self._request)
                 else:
                     (file,) = _files(one, encoding)
-                    self._corpora += _corpora(file, file.contents(), self._request)
+                    self._corpora += _corpora(file, _contents(file), self._request)
+            return
+        if folders := _two_folders(path, target_path):
+            self._corpora = _keyed_files(folders[0], folders[1], encoding)
             return
         sources, targets = _files(path, encoding), _files(target_path, encoding)
         if len(sources) != len(targets):
@@ -104,7 +87,7 @@ class Reader:
                 f"--source names {len(sources)} files, but --target names {len(targets)}. "
                 "Give one target file for each source file, in the same order."
             )
-        self._corpora = [[_side(a), _side(b)] for a, b in zip(sources, targets, strict=True)]
+        self._corpora = [_sides(a, b) for a, b in zip(sources, targets, strict=True)]
 
     def __iter__(self) -> Iterator[Pair]:
         return self._pass(replace(self._request))
@@ -171,7 +154,8 @@ def read_pairs(
 
     Args:
         path: A file or a folder of pairs, or the source side of aligned text; or a list of these.
-        target_path: The target side of aligned text: one file for each in `path`.
+        target_path: The target side: one file for each in `path`. Text is paired by line, and an
+            app's strings (JSON, YAML and the like) by key, in two folders too.
         source_lang: The code or name of the language to translate from.
         target_lang: The code or name of the language to translate into.
         columns: The source and target columns, by name or number from 1: "a,b" or a sequence.
@@ -216,34 +200,62 @@ def side_languages(source: AnyPath, target: AnyPath, given: Languages) -> Reques
     return request
 
 
-def _read(files: list[File], request: Request) -> Iterator[Pair]:
-    kind = "aligned text"
+def _read(files: list[File], request: Request) -> Iterator[Any]:
+    kind = _format_of_pairs(files[0]) if len(files) == 1 else format_by_name(files[0].name)
+    if request.columns and (len(files) == 2 or kind.name in _WITHOUT_COLUMNS):
+        what = "aligned text" if len(files) == 2 else kind.name
+        request.warn(f"{files[0]} is {what}, so --columns does not apply to it.")
     if len(files) == 1:
-        kind = structured_format(files[0].name) or _format_of_text(files[0])
-        is_guess = kind == "TSV" and not structured_format(files[0].name)
-        if is_guess and (markup := markup_of(files[0].name)):
-            raise InputError(
-                f"{files[0]} is {markup}, from which pairs cannot be read. If it holds a table of "
-                "pairs, rename it to end in .tsv or .csv."
-            )
-    if request.columns and kind in ("aligned text", "TMX", "XLIFF", "PO", "MO", "Qt TS", "WMT XML"):
-        request.warn(f"{files[0]} is {kind}, so --columns does not apply to it.")
-    if len(files) == 1:
-        return _READERS.get(kind, read_delimited)(files[0], request)
+        return kind.pairs(files[0], request)
     source, target = files
     if source.found and target.found:
         order = request.direction(source.found, [name_language(file) for file in files])
         source, target = (files[place] for place in order)
         request.note(f"{source.found}: {source.name} is the source, and {target.name} the target.")
-    return read_aligned(source, target, request)
+    if not kind.keyed:
+        return read_aligned(source, target, request)
+    catalogues = kind.keyed(source), kind.keyed(target)
+    named = [one.language or language_of_path(one.file.path) for one in catalogues]
+    check_names(source, target, (named[0], named[1]), request)
+    request.found(*named if named[1] and named[0] != named[1] else (None, None))
+    entries = joined(*catalogues, request).entries(target, request)
+    return entries if request.verbatim else (entry[:2] for entry in entries)
 
 
-def _format_of_text(file: File) -> str:
-    """For names such as .txt and .xml, which do not tell."""
+def _format_of_pairs(file: File) -> Format:
+    """Go by the name or, where it does not tell, as with .txt and .xml, by the first characters."""
+    kind = format_by_name(file.name)
+    if kind.has_pairs:
+        return kind
     start = next(text_blocks(file)).lstrip()[:1000]
-    if start.startswith("<"):
-        return next((kind for root, kind in _XML_ROOTS.items() if root in start), "TSV")
-    return "JSON" if start.startswith(('{"', '[{"')) else "TSV"
+    for root, name in _XML_ROOTS.items():
+        if start.startswith("<") and root in start:
+            return BY_NAME[name]
+    if kind.keyed:
+        raise InputError(
+            f"{file} is {kind.name}, which holds one language. Give it as --source, and its "
+            "translation as --target. If it is a table of pairs, rename it to end in .tsv or .csv."
+        )
+    if start.startswith(('{"', '[{"')):
+        return BY_NAME["json"]
+    if not _has_plain_lines(file):
+        raise InputError(
+            f"{file} is {kind.name}, from which pairs cannot be read. If it holds a table of "
+            "pairs, rename it to end in .tsv or .csv."
+        )
+    return TSV
+
+
+def _has_plain_lines(file: File) -> bool:
+    """WMT's test sets are read from .sgm, and .ts is also the code of Tsonga."""
+    return format_by_name(file.name) is TEXT or file.suffix in (".sgm", ".ts")
+
+
+def _contents(file: File) -> list[File]:
+    files = file.contents()
+    if len(files) == 1 and (advice := format_by_name(files[0].name).advice):
+        raise InputError(f"{files[0]}: {files[0].suffix} files are not read. {advice}.")
+    return files
 
 
 def two_columns(columns: Columns | None) -> tuple[str, ...] | None:
@@ -280,11 +292,11 @@ def _corpora(where: File | Path, files: list[File], request: Request) -> list[li
         return [files]
     names = {(file.path, file.member) for file in files}
     files = [file for file in files if not _is_compiled_copy(file, names)]
-    plain = [side for side in files if structured_format(side.name) is None]
+    plain = [side for side in files if not format_by_name(side.name).has_pairs]
     languages = {name_language(side) for side in plain}
     if len(files) == len(languages - {None}) == 2:
         return [files]
-    chosen = [file for file in files if structured_format(file.name) in _READERS]
+    chosen = [file for file in files if format_by_name(file.name).has_pairs]
     # Reading train.tsv together with test.tsv would spoil every score.
     if not chosen or any(_HELD_OUT.fullmatch(PurePosixPath(file.name).name) for file in chosen):
         raise _several(where, files)
@@ -302,7 +314,7 @@ def _is_compiled_copy(file: File, names: set[tuple[Path, str | None]]) -> bool:
 
 
 def _only_file(file: File) -> File:
-    files = file.contents()
+    files = _contents(file)
     if len(files) > 1:
         raise _several(file, files)
     return files[0]
@@ -316,16 +328,44 @@ def _several(where: File | Path, files: list[File]) -> InputError:
     )
 
 
-def _side(file: File) -> File:
-    file = replace(_only_file(file), found=None)  # the flags say which side it is
-    if (kind := structured_format(file.name)) not in (None, "Qt TS"):  # ts is also Tsonga
+def _sides(source: File, target: File) -> list[File]:
+    """Return the two files, if they can be paired: by line, or by key."""
+    files = [replace(_only_file(file), found=None) for file in (source, target)]
+    kinds = [format_by_name(file.name) for file in files]
+    if kinds[0] is kinds[1] and kinds[0].keyed:
+        return files
+    for file, kind in zip(files, kinds, strict=True):
+        if _has_plain_lines(file):
+            continue
+        if kind.has_pairs:
+            raise InputError(
+                f"{file} is {kind.name} by its name, but --source and --target take plain text, a "
+                "sentence to a line, or two files of an app's strings. Give a file of pairs as "
+                "--data, or in Python several as a list."
+            )
         raise InputError(
-            f"{file} is {kind} by its name, but --source and --target take plain text, a "
-            "sentence to a line. Give a file of pairs as --data, or in Python several as a list."
+            f"{file} is {kind.name}, and such files cannot be paired: --source and --target take "
+            "plain text, a sentence to a line, or two files of an app's strings in one format. "
+            "If it holds plain text, rename it to end in .txt."
         )
-    if kind := markup_of(file.name):
+    return files
+
+
+def _two_folders(source: Paths, target: Paths) -> list[Path]:
+    paths = [Path(path).expanduser() for path in (*_listed(source), *_listed(target))]
+    return paths if len(paths) == 2 and all(path.is_dir() for path in paths) else []
+
+
+def _keyed_files(source: Path, target: Path, encoding: str | None) -> list[list[File]]:
+    """Return each of an app's files of strings, with its namesake in the target's folder."""
+    corpora = []
+    for path in sorted(source.rglob("*")):
+        namesake = target / path.relative_to(source)
+        if format_by_name(path.name).keyed and path.is_file() and namesake.is_file():
+            corpora.append([existing_file(path, encoding), existing_file(namesake, encoding)])
+    if not corpora:
         raise InputError(
-            f"{file} is {kind}, and such files cannot be paired: --source and --target take plain "
-            "text, a sentence to a line. If that is what it holds, rename it to end in .txt."
+            f"{source} is a folder, and none of its files of strings has a namesake in {target}. "
+            "Name the files to read."
         )
-    return file
+    return corpora

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from transformer.errors import InputError
 from transformer.formats.text import one_line
 from transformer.text.languages import Language, Languages
+from transformer.text.segments import Entry
 
 Pair = tuple[str, str]
 
@@ -29,10 +30,20 @@ class Request:
     warnings: list[str] = field(default_factory=list)  # the notes that may mean a loss
     declared_languages: Languages = None, None  # of the latest file to translate
     verbatim: bool = False  # for a memory: with line breaks, and what else a catalogue knows
+    to_write: bool = False  # the file is to be translated, and not read for its pairs
+    paragraphs: bool | None = None  # whether to join the lines of a text file
+    fragments: frozenset[str] = frozenset()  # that the links of other files lead to
 
     def text(self, text: str, where: object) -> str:
         line = one_line(text, where)
         return text if self.verbatim else line
+
+    def entry(self, where: object, entry: Entry, is_reversed: bool) -> Entry:
+        """Return a file's entry in the direction and the form that were asked for."""
+        source, target = self.text(entry.source, where), self.text(entry.target, where)
+        if is_reversed:
+            source, target = target, source
+        return Entry(source, target, entry.context, entry.counts)
 
     def note(self, sentence: str) -> None:
         if sentence not in self.notes:
@@ -50,6 +61,13 @@ class Request:
     def declared(self, where: object, languages: Sequence[str | None]) -> tuple[int, int]:
         """`direction`, for languages as a file spells them."""
         return self.direction(where, [(Language(c).tag or c) if c else None for c in languages])
+
+    def is_reversed(self, where: object, languages: Languages) -> bool:
+        """Take note of a bilingual file's languages. Return whether its target is our source."""
+        if self.to_write:
+            self.check_declared(where, *languages)
+            return False
+        return self.declared(where, languages)[0] == 1
 
     def check_declared(self, where: object, source: str | None, target: str | None) -> None:
         """Refuse a file to translate that is for other languages. Regions may differ."""

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from xml.sax.saxutils import escape, quoteattr
 
 from transformer.errors import InputError
-from transformer.formats.document import Document, Edit, opened, read_bytes
-from transformer.formats.markup import CONTROL_REFERENCE, Element
 from transformer.formats.packing import File
+from transformer.formats.units import Document, Edit, marked_as_utf16, opened, read_bytes
+from transformer.formats.xml_stream import CONTROL_REFERENCE, Element
 
 Attributes = Mapping[str, str | None]  # None removes one
 _TAG = re.compile(
@@ -49,13 +49,15 @@ class Places(dict[Element, Place]):
         return place.start, place.end, f"{tag}{content}</{place.name}>"
 
     def after(self, element: Element, name: str, attributes: Attributes, content: str) -> Edit:
-        """A new element, indented like that one."""
-        place = self[element]
-        indent = re.search(
-            r"(\r\n|\r|\n)[ \t]*\Z", self.text[max(place.start - 200, 0) : place.start]
-        )
-        new = self.sibling(element, name, attributes, content)
-        return place.end, place.end, (indent[0] if indent else "") + new
+        """Return the edit that adds an element after that one, indented like it."""
+        end = self[element].end
+        return end, end, self.line_start(element) + self.sibling(element, name, attributes, content)
+
+    def line_start(self, element: Element) -> str:
+        """Return the line break and the indentation before an element, if it starts a line."""
+        start = self[element].start
+        found = re.search(r"(\r\n|\r|\n)[ \t]*\Z", self.text[max(start - 200, 0) : start])
+        return found[0] if found else ""
 
     def sibling(self, element: Element, name: str, attributes: Attributes, content: str) -> str:
         name = "".join(self[element].name.rpartition(":")[:2]) + name
@@ -65,10 +67,8 @@ class Places(dict[Element, Place]):
 def open_xml(file: File) -> tuple[Document, Element, Places]:
     content = read_bytes(file)
     declared = re.match(rb"""\s*<\?xml[^>]*encoding=["']([\w.-]+)""", content)
-    marked = "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else None  # as XML prescribes
-    document = opened(
-        file, content, declared[1].decode() if declared else marked, "xmlcharrefreplace"
-    )
+    encoding = declared[1].decode() if declared else marked_as_utf16(content)
+    document = opened(file, content, encoding, "xmlcharrefreplace")
     return document, *parsed(document.text, file)
 
 

@@ -10,7 +10,7 @@ from transformer import console, devices
 from transformer.config.declaring import takes
 from transformer.config.options import DEFAULT_FOLDER, TrainerOptions, TrainOptions
 from transformer.console import Say
-from transformer.engines.ctranslate2_engine import leave_copy
+from transformer.engines.copies import leave_copy
 from transformer.engines.custom import with_code
 from transformer.errors import InputError
 from transformer.pipeline import briefing, final_check

@@ -1,5 +1,6 @@
 """The application: which address leads where, who may ask, and what an error looks like."""
 
+import itertools
 import re
 import traceback
 from collections.abc import Awaitable, Callable, Sequence
@@ -26,6 +27,7 @@ _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
 }
+_FLAG = re.compile(r"(?<!\S)--[a-z]")
 Handler = Callable[[Request], Awaitable[Any]]
 
 
@@ -41,16 +43,13 @@ def make_app(
             host = (
                 re.sub(r":\d*$", "", request.headers.get("host", "localhost")).strip("[]").lower()
             )
-            if (
-                check_host
-                and "*" not in origins
-                and not (host in hosts or re.fullmatch(r"127[\d.]+", host))
-            ):
-                raise HTTPException(400, "This server goes by another name. See --allow-origin.")
+            is_ours = host in hosts or re.fullmatch(r"127[\d.]+", host) or "*" in origins
+            if not re.fullmatch(r"[\w.:%-]+", host) or (check_host and not is_ours):
+                raise HTTPException(400, "This server goes by another name.")
             try:
                 reply = await handler(request)
             except (InputError, ClientDisconnect) as error:
-                raise HTTPException(400, str(error)) from None
+                raise HTTPException(400, _for_clients(str(error))) from None
             except HTTPException:
                 raise
             except Exception as error:  # its own words could hold a user's text
@@ -63,12 +62,14 @@ def make_app(
 
     routes = [
         route("/translate", api.translate, "POST"),
+        route("/detect", api.detect, "POST"),
         route("/translate_file", api.translate_file, "POST"),
         route("/download_file/{token}", api.download),
         route("/languages", api.languages),
         route("/frontend/settings", api.settings),
         route("/health", _fixed(lambda: {"status": "ok"})),
         route("/openapi.json", _fixed(openapi.description)),
+        route("/spec", _fixed(lambda: openapi.description("LibreTranslate"))),  # for GNOME Dialect
         route("/", _file("index.html")),
         *(route(f"/{name}", _file(name)) for name in ("page.css", "page.js")),
     ]
@@ -79,6 +80,16 @@ def make_app(
         exception_handlers={HTTPException: _error},
         lifespan=api.running,
     )
+
+
+def _for_clients(message: str) -> str:
+    """Return a message without its advice on flags, which only the server's operator could give."""
+    kept = []
+    for sentence in re.split(r"(?<=\.) (?=[A-Z-])", re.sub(r" \(--[a-z-]+\)", "", message)):
+        clauses = re.split(r"(?=, or |; )", sentence)
+        usable = "".join(itertools.takewhile(lambda clause: not _FLAG.search(clause), clauses))
+        kept.append(usable if usable in ("", sentence) else f"{usable}.")
+    return " ".join(filter(None, kept)) or "The request cannot be answered as it is."
 
 
 def _fixed(make: Callable[[], Any]) -> Handler:

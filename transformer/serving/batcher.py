@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from transformer import machine
 from transformer.config.options import SearchOptions
 from transformer.text.segments import Segment
-from transformer.translation.results import Result
+from transformer.translation.results import Result, of_lines
 from transformer.translation.translator import Translator
 
 # A request waits with one part at a time, so a large one takes turns with the others.
@@ -39,14 +39,18 @@ class Batcher:
     async def results(
         self, translator: Translator, segments: Sequence[Segment], n_best: int = 1
     ) -> list[Result]:
+        """Return each segment's result. If this is cancelled, no further part is begun."""
+        cut = [translator.paragraphs(s) if len(s.text) > PART_CHARACTERS else [s] for s in segments]
         loop, results = asyncio.get_running_loop(), []
-        for some in _in_parts(segments):
+        for some in _in_parts(list(itertools.chain(*cut))):
             self._waiting.append(part := _Part((translator, n_best), some, loop.create_future()))
             loop.call_soon(self._start)  # after the others that came with it
             results += await part.done
-        return results
+        found = iter(results)
+        return [of_lines(list(itertools.islice(found, len(lines)))) for lines in cut]
 
     def _start(self) -> None:
+        self._waiting = [part for part in self._waiting if not part.done.cancelled()]
         while self._idle and self._waiting:
             batch: list[_Part] = []
             rest: list[_Part] = []
@@ -74,13 +78,13 @@ class Batcher:
         error = work.exception()
         results = iter([] if error else work.result())
         for part in batch:
-            own = list(itertools.islice(results, len(part.segments)))
+            part_results = list(itertools.islice(results, len(part.segments)))
             if part.done.cancelled():
                 continue
             if error:
                 part.done.set_exception(error)
             else:
-                part.done.set_result(own)
+                part.done.set_result(part_results)
         self._start()
 
 

@@ -1,6 +1,8 @@
 """A request's fields, from JSON, a form or the query string, within the stated limits."""
 
+import asyncio
 import json
+import time
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -14,7 +16,12 @@ MAX_CHARACTERS = 10_000  # of one text
 MAX_TEXTS = 500  # in a list
 MAX_BODY = 2**20  # bytes of a request with texts
 MAX_UPLOAD = 10 * 2**20
+MAX_UPLOAD_BODY = MAX_UPLOAD + 2**16  # with the other fields of its form
+MAX_ARRIVING = 256 * 2**20
+MAX_FIELDS = 1000  # of a form, as in Starlette
 MAX_ALTERNATIVES = 7
+PAUSE_SECONDS, BODY_SECONDS = 10.0, 300.0  # within a body, and for all of it
+_CLOSE = {"Connection": "close"}
 
 
 class Fields:
@@ -54,48 +61,82 @@ class Fields:
     def file(self) -> tuple[str, bytes]:
         if not isinstance(found := self._values.get("file"), tuple):
             raise InputError("Invalid request: missing file parameter")
+        if len(found[1]) > MAX_UPLOAD:
+            raise _too_large(MAX_UPLOAD)
         return found
 
 
-async def read_fields(request: Request, most: int) -> Fields:
-    """A body past `most` bytes is refused by its stated length, or as soon as it gets there."""
-    too_large = InputError(f"Invalid request: it exceeds the limit of {most // 2**20} MiB.")
+class Arriving:
+    """The bytes of all the bodies that are being read, which no key has vouched for yet."""
+
+    def __init__(self) -> None:
+        self.size = 0
+
+
+async def read_fields(request: Request, most: int, arriving: Arriving) -> Fields:
+    """Refuse a body past `most` bytes by its stated length, or as soon as it gets there."""
+    too_large = _too_large(most)
     if int(request.headers.get("content-length", 0)) > most:
         raise too_large
-    size = 0
+    size, deadline = 0, time.monotonic() + BODY_SECONDS
 
-    async def counted() -> Message:
+    async def receive() -> Message:
         nonlocal size
-        message = await request.receive()
-        if (size := size + len(message.get("body", b""))) > most:
+        try:
+            patience = min(PAUSE_SECONDS, deadline - time.monotonic())
+            message = await asyncio.wait_for(request.receive(), patience)
+        except asyncio.TimeoutError:
+            raise HTTPException(408, "The request did not arrive in time.", _CLOSE) from None
+        size += len(message.get("body", b""))
+        arriving.size += len(message.get("body", b""))
+        if size > most:
             raise too_large
+        if arriving.size > MAX_ARRIVING:
+            raise HTTPException(429, "Too many uploads are arriving. Try again in a moment.")
         return message
 
-    limited, values = Request(request.scope, counted), _decoded(request.scope["query_string"])
+    try:
+        return await _parsed(Request(request.scope, receive))
+    finally:
+        arriving.size -= size
+
+
+def _too_large(limit: int) -> InputError:
+    return InputError(f"Invalid request: it exceeds the limit of {limit // 2**20} MiB.")
+
+
+async def _parsed(request: Request) -> Fields:
+    values = _decoded(request.scope["query_string"])
     kind = request.headers.get("content-type", "").lower()
     if "urlencoded" in kind:
-        return Fields(values | _decoded(await limited.body()))
+        return Fields(values | _decoded(await request.body()))
     if "json" in kind:
-        body = await limited.body()
+        body = await request.body()
         try:
             return Fields({**values, **json.loads(body)})
         except (ValueError, TypeError, RecursionError):
             raise InputError("Invalid request: the body is not a JSON object") from None
     try:
-        async with limited.form(max_files=1, max_fields=20) as form:
+        async with request.form(max_files=1, max_fields=20) as form:
             for name, value in form.items():
                 is_text = isinstance(value, str)
                 values[name] = value if is_text else (value.filename or "", await value.read())  # type: ignore[union-attr]
     except InputError:
         raise
-    except (HTTPException, ValueError, LookupError):
+    except (HTTPException, ValueError, LookupError) as error:
+        if isinstance(error, HTTPException) and error.status_code != 400:
+            raise
         raise InputError("Invalid request: the form cannot be read") from None
     return Fields(values)
 
 
 def _decoded(form: bytes) -> dict[str, Any]:
     """Starlette would read what is not escaped as Latin-1, and `curl -d` escapes nothing."""
-    return dict(parse_qsl(form.decode(errors="replace"), keep_blank_values=True))
+    try:
+        text = form.decode(errors="replace")
+        return dict(parse_qsl(text, keep_blank_values=True, max_num_fields=MAX_FIELDS))
+    except ValueError:
+        raise InputError(f"Invalid request: the form has over {MAX_FIELDS:,} fields") from None
 
 
 def _whole(name: str, value: Any) -> str:

@@ -73,21 +73,16 @@ class Models:
             f" and {len(self.directions) - 12:,} more" if len(self.directions) > 12 else ""
         )
 
+    def sources(self, target: str) -> list[str]:
+        """Return the languages from which that one is served."""
+        wanted = self._nearest(target, {b for _, b in self.directions})
+        return [a for a, b in self.directions if b == wanted]
+
     def direction(self, source: str, target: str) -> Direction:
-        """With no detector, "auto" is the one source from which that target is served."""
         if (source, target) in self.directions:
             return source, target
         wanted = self._nearest(target, {b for _, b in self.directions})
-        sources = [a for a, b in self.directions if b == wanted]
-        if source.lower() == "auto" and len(sources) > 1:
-            raise InputError(
-                f"Languages are not detected here. Give one of {', '.join(sources)} as source."
-            )
-        found = (
-            sources[0]
-            if source.lower() == "auto" and sources
-            else self._nearest(source, sources, to_read=True)
-        )
+        found = self._nearest(source, self.sources(target), to_read=True)
         if not (found and wanted):
             raise InputError(f"{source[:20]} to {target[:20]} is not supported. There is {self}.")
         return found, wanted

@@ -10,11 +10,12 @@ _ERRORS = {
     "400": "A field is missing or wrong, a limit is exceeded, or the key is missing",
     "403": "The key is wrong",
     "404": "There is no such file",
+    "408": "The request did not arrive in time",
     "429": "Too many requests are waiting",
 }
 
 
-def description() -> Schema:
+def description(title: str = "transformer") -> Schema:
     text = {"type": "string", "minLength": 1, "maxLength": fields.MAX_CHARACTERS}
     languages = {
         "source": {**_STRING, "examples": ["en", "auto"]},
@@ -27,12 +28,14 @@ def description() -> Schema:
         "alternatives": {"type": "integer", "minimum": 0},
     }
     texts = {**_list(_STRING), "minItems": 1, "maxItems": fields.MAX_TEXTS}
+    detection = _object({"confidence": _NUMBER, "language": _STRING})
     answer: Schema = {
         "translatedText": _STRING,
         "origin": {"type": "string", "enum": ["model", "memory", "copy"]},
         "warnings": _list(_STRING),
         "alternatives": _list(_STRING),
-        "detectedLanguage": _object({"confidence": _NUMBER, "language": _STRING}),
+        "alternativeWarnings": _list(_list(_STRING)),
+        "detectedLanguage": detection,
     }
     answers = [answer, {name: _list(schema) for name, schema in answer.items()}]
     language = {"code": _STRING, "name": _STRING}
@@ -51,6 +54,14 @@ def description() -> Schema:
             {
                 "application/json": _object({"q": {"anyOf": [text, texts]}, **asked}, "q", *needed),
                 "application/x-www-form-urlencoded": _object({"q": text, **asked}, "q", *needed),
+            },
+        ),
+        "/detect": _post(
+            "Tell which of the served languages a text is in",
+            _list(detection),
+            {
+                kind: _object({"q": text, "api_key": _STRING}, "q")
+                for kind in ("application/json", "application/x-www-form-urlencoded")
             },
         ),
         "/translate_file": _post(
@@ -78,7 +89,7 @@ def description() -> Schema:
         "/frontend/settings": _get("The limits and the first direction", _object(settings)),
         "/health": _get("Whether the server is up", _object({"status": _STRING})),
     }
-    info = {"title": "transformer", "version": "1"}
+    info = {"title": title, "version": "1"}
     return {"openapi": "3.1.0", "info": info, "paths": paths}
 
 
@@ -88,7 +99,7 @@ def _get(summary: str, answer: Schema) -> Schema:
 
 def _post(summary: str, answer: Schema, bodies: dict[str, Schema]) -> Schema:
     content = {kind: {"schema": schema} for kind, schema in bodies.items()}
-    operation = _operation(summary, answer, "application/json", "403", "429")
+    operation = _operation(summary, answer, "application/json", "403", "408", "429")
     return {"post": {**operation, "requestBody": {"required": True, "content": content}}}
 
 

@@ -14,6 +14,8 @@ from transformer.errors import InputError
 from transformer.serving.app import make_app
 from transformer.serving.models import Models
 
+SHUTDOWN_SECONDS = 20  # for what was accepted; Docker and Kubernetes kill a process soon after
+
 
 def serve(options: ServeOptions) -> None:
     """Until SIGTERM or Ctrl-C, after which what was accepted is finished."""
@@ -32,7 +34,13 @@ def serve(options: ServeOptions) -> None:
         say(f"Serving {models} at http://{f'[{address}]' if ':' in address else address}:{port}/")
         # Neither may quote a request: its address can hold a text and a key.
         logging.getLogger("python_multipart").setLevel(logging.CRITICAL)
-        config = uvicorn.Config(app, access_log=False, log_level="error", ws="none")
+        config = uvicorn.Config(
+            app,
+            access_log=False,
+            log_level="error",
+            ws="none",
+            timeout_graceful_shutdown=SHUTDOWN_SECONDS,
+        )
         signal.signal(signal.SIGTERM, lambda *_: None)  # uvicorn raises it again once it is done
         uvicorn.Server(config).run([listener])
 

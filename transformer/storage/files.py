@@ -15,6 +15,8 @@ from pathlib import Path
 from transformer.console import warn
 from transformer.errors import InputError
 
+_LONGEST_IN_DRAFT = 56  # characters of a name, so that a draft's stays within 255 bytes
+
 
 @contextlib.contextmanager
 def replacing(path: Path, overwrite: bool = True) -> Iterator[Path]:
@@ -22,7 +24,7 @@ def replacing(path: Path, overwrite: bool = True) -> Iterator[Path]:
 
     Without `overwrite`, a file that has appeared there is kept, and ours gets another name.
     """
-    draft = path.with_name(f".{path.name}.{os.getpid()}.unfinished")
+    draft = path.with_name(f".{path.name[:_LONGEST_IN_DRAFT]}.{os.getpid()}.unfinished")
     try:
         yield draft
         for file in [draft, *draft.rglob("*")]:

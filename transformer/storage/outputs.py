@@ -1,6 +1,7 @@
 """Where a command's results go. Every output is checked here, before any work starts."""
 
 import contextlib
+import functools
 import os
 import shutil
 import stat
@@ -67,13 +68,24 @@ class Output:
             path.parent.mkdir(parents=True, exist_ok=True)
             yield draft
             if self.overwrite and path.exists():
-                shutil.copymode(path, draft)
+                _copy_permissions(path, draft)
+
+
+def _copy_permissions(old: Path, new: Path) -> None:
+    if hasattr(os, "chown"):
+        facts = old.stat()
+        for owner in (-1, facts.st_uid):  # only root may give a file away; the group may be kept
+            with contextlib.suppress(OSError):
+                os.chown(new, owner, facts.st_gid)
+    shutil.copymode(old, new)
 
 
 def check_outputs(outputs: Sequence[Output], inputs: Iterable[Input]) -> None:
     """Refuse outputs that cannot be written, or that would replace an input or anyone's file."""
     read = _identities(inputs)
     taken: set[Path] = set()
+    model_files = functools.cache(lambda folder: RunFolder(folder).model_files())
+    check_writable = functools.cache(_check_writable)
     for output in outputs:
         path = output.path
         if _identity(path or STANDARD_OUTPUT) in read:
@@ -90,19 +102,21 @@ def check_outputs(outputs: Sequence[Output], inputs: Iterable[Input]) -> None:
         if path in taken:
             raise InputError(f"{output} would be written twice. Choose different names.")
         taken.add(path)
-        if any(RunFolder(folder).holds(path) for folder in path.parents[:3]):
+        if any(path in model_files(folder) for folder in path.parents[:3]):
             raise InputError(f"{output} is a file of a model's own folder. Choose another file.")
         if path.exists() and not output.overwrite:
             raise InputError(f"{output.name} exists, and may hold a person's work. {output.advice}")
-        _check_writable(output, path)
+        if path.exists() and not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK)):
+            raise InputError(f"{output.name} is read-only, so it is not replaced.")
+        check_writable(path.parent)
 
 
-def _check_writable(output: Output, path: Path) -> None:
-    nearest = next(folder for folder in path.parents if folder.exists())
+def _check_writable(parent: Path) -> None:
+    nearest = next(folder for folder in (parent, *parent.parents) if folder.exists())
     try:
         tempfile.TemporaryFile(dir=nearest).close()
     except OSError as error:
-        raise InputError(f"Cannot write {output.name}: {error.strerror} ({nearest}).") from None
+        raise InputError(f"Cannot write to {parent}: {error.strerror} ({nearest}).") from None
 
 
 def _identities(inputs: Iterable[Input]) -> set[_Identity]:

@@ -201,14 +201,14 @@ class RunFolder:
         for path in own:
             files.remove(path)
 
-    def holds(self, path: Path) -> bool:
-        """Whether `path`, which is resolved, is a file of a run here, or one that it will write."""
+    def model_files(self) -> set[Path]:
+        """Return the resolved paths of a run's files here, and of those that it will write."""
         try:
             own = self._own_files() if self.read_record() else []
         except InputError:  # another program's folder
-            return False
+            return set()
         cached = [file for entry in caches.entries(self._cache) for file in caches.contents(entry)]
-        return bool(own) and any(path == file.resolve() for file in [*own, *cached, self._lock])
+        return {file.resolve() for file in [*own, *cached, self._lock]} if own else set()
 
     def _own_files(self) -> list[Path]:
         record = self.read_record()

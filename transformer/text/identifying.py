@@ -2,7 +2,7 @@
 
 import functools
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -82,8 +82,27 @@ def identify(texts: Iterable[str]) -> Votes:
     return Votes({language: count / len(parts) for language, count in counts.items()})
 
 
+def likeliest(text: str, languages: Sequence[str]) -> tuple[str, float]:
+    """Return which of these languages a text is in, and how likely that is among them.
+
+    If the identifier knows none of them, that is the first, with no confidence.
+    """
+    scores = dict(_identifier().rank(without_codes(text[:2000])))
+    known = [language for language in languages if _label(language) in scores]
+    if not known:
+        return languages[0], 0.0
+    best = max(known, key=lambda language: scores[_label(language)])
+    labels = {_label(language) for language in known}
+    return best, scores[_label(best)] / (sum(scores[label] for label in labels) or 1)
+
+
+def _label(language: str) -> str:
+    base = Language(language).base
+    return {"nb": "no", "fil": "tl"}.get(base, base)
+
+
 def is_known(language: str) -> bool:
-    return Language(language).base in _identifier().labels
+    return _label(language) in _identifier().labels
 
 
 def are_related(first: str, second: str) -> bool:
@@ -96,4 +115,4 @@ def _identifier() -> Any:
     """Load the model, which takes about a second."""
     from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
-    return LanguageIdentifier.from_model_file(MODEL_FILE)
+    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)

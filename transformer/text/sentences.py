@@ -36,7 +36,8 @@ def sentence_ends(text: str, language: str | None) -> list[int]:
         closing = _CLOSING.match(text, end)
         cut = closing.end() if closing else end
         goes_on = closing and re.match(r"\s*[,;a-zà-ÿа-я]", text[cut:])  # as in: "Go!" he said.
-        if not goes_on and end not in ordinals and bare[end:].strip():
+        is_within_a_word = text[cut - 1].isascii() and not text[cut : cut + 1].isspace()
+        if not (goes_on or is_within_a_word) and end not in ordinals and bare[end:].strip():
             cuts.append(cut)
     return [*cuts, len(text)]
 

@@ -1,7 +1,6 @@
 """Text as people write it: what is taken out before a model sees it, and put back afterwards."""
 
 import re
-from collections.abc import Iterable, Iterator
 
 from transformer.text.scripts import Alphabet
 
@@ -13,7 +12,6 @@ LIST_MARKER = re.compile(
 # A menu's access key, as in E&xit and _Save. R&D has none.
 _ACCESS_KEY = re.compile(r"&(?=[a-z])|(?<!\w)&(?=[A-Z])|(?<!\w)_(?=[A-Z][a-z]*\b)")
 _NO_BREAK = "\u00a0\u202f"
-_WRAP_WIDTHS = range(55, 101)
 
 
 def plain(sentence: str, alphabet: Alphabet) -> str:
@@ -64,29 +62,10 @@ def _with_no_break(source: str, translation: str, space: str) -> str:
     return "".join(word + gap for word, gap in zip(words, [*gaps, ""], strict=True))
 
 
-def looks_wrapped(lines: list[str]) -> bool:
-    """Whether two lines in a row, or many, are full and break off in the middle of a sentence."""
-    broken = [
-        len(line) in _WRAP_WIDTHS
-        and (line[-1].isalnum() or line[-1] == ",")
-        and after[:1].islower()
-        for line, after in zip(lines, map(str.lstrip, lines[1:]), strict=False)
-    ]
-    cased = any(line[:1].isupper() for line in lines)  # or else it is a corpus in lower case
-    return cased and sum(broken) >= max(len(lines) / 10, 1)
-
-
-def paragraphs(groups: Iterable[list[str]], longest: int) -> Iterator[list[str]]:
-    """Lines joined up to a blank one or a list's next item. One past `longest` stops growing."""
-    held = ""
-    for group in groups:
-        done = []
-        for line in group:
-            if held and line.strip() and not LIST_MARKER.match(line.lstrip()):
-                held = f"{held.rstrip()} {line.strip()}" if len(held) <= longest else held
-                continue
-            done += [held] if held else []
-            held = line if line.strip() else ""
-            done += [] if held else [line]
-        yield done
-    yield [held] if held else []
+def with_french_spaces(text: str, is_canadian: bool) -> str:
+    """Return the text with a no-break space inside guillemets and before high punctuation."""
+    space = "\u202f" if "\u202f" in text else "\u00a0"
+    marks = ":»" if is_canadian else ":;!?»"
+    ending = r"(?![\w/=)(])"  # not in 10:30, a?b=c or :-)
+    text = re.sub(rf"(?<=[^\s:;!?(\[])\s?(?=[{marks}]{ending}(?!-[)(]))", space, text)
+    return re.sub(r"«\s?(?=\S)", f"«{space}", text)

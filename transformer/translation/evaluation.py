@@ -14,12 +14,13 @@ from transformer.data.scored import Scored
 from transformer.errors import require_private
 from transformer.text import scoring
 from transformer.text.codes import find_codes, intact
-from transformer.translation.choosing import COPIED, LAST_RESORT
-from transformer.translation.results import Result
+from transformer.translation.notices import Problem
+from transformer.translation.results import Origin, Result
 from transformer.translation.systems import System, differing_settings
 
 SIGNIFICANCE = 0.05
 WORST = 3
+_LAST_RESORT = {Problem.IN_PIECES, Problem.UNTRANSLATED}
 MOST_UNITS = 2000  # that the bootstrap draws from
 
 
@@ -55,7 +56,7 @@ def evaluate(
     baselines = {"copy": sources} if any(sources) else {}
     if options.memory and first.stored:  # what the memory does not know stays untranslated
         baselines["memory"] = [
-            output if result.origin == "memory" else result.source
+            output if result.origin is Origin.MEMORY else result.source
             for output, result in zip(outputs, first.results, strict=True)
         ]
     report["baselines"] = {
@@ -112,11 +113,11 @@ def _scores_on(
 def _protection(results: list[Result]) -> dict[str, Any]:
     """Of the lines that have codes on either side, the share in which these are the same."""
     coded = [r for r in results if find_codes(r.source) or find_codes(r.translation)]
-    kept = sum(r.origin == "memory" or intact(r.source, r.translation) for r in coded)
+    kept = sum(r.origin is Origin.MEMORY or intact(r.source, r.translation) for r in coded)
     return {
         "coded_lines": len(coded),
         "placeholders": kept / len(coded) if coded else 1.0,
-        "last_resort": sum(bool({LAST_RESORT, COPIED} & {*result.warnings}) for result in results),
+        "last_resort": sum(not _LAST_RESORT.isdisjoint(result.problems) for result in results),
     }
 
 

@@ -1,237 +1,148 @@
-"""Translating files and folders into the same format, and the account of it."""
+"""Translating files and folders into the same format, and the summary of it."""
 
-import contextlib
 import dataclasses
-import sys
-from collections.abc import Callable, Iterator, Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
+from transformer import console
 from transformer.config.options import FileOptions
 from transformer.errors import InputError
-from transformer.formats.document import Document, Edit, Translation, read_bytes
-from transformer.formats.packing import File, Held, existing_file, standard_input
-from transformer.formats.reader import two_columns
+from transformer.formats.jobs import Job, Plan
 from transformer.formats.request import OtherLanguage, Request
-from transformer.formats.translatable import BY_SUFFIX, FORMATS, STRUCTURED, format_of, suffix_of
-from transformer.storage.outputs import STANDARD_INPUT, Output, check_outputs
+from transformer.formats.units import Document, Edit, Translation, Translations, Unit
 from transformer.text.languages import Languages
 from transformer.text.segments import Segment
-from transformer.translation.choosing import COPIED
-from transformer.translation.results import WITHHELD, Result
-from transformer.translation.texts import TOO_LONG
+from transformer.translation.notices import FAILURES, UNFIT, Problem
+from transformer.translation.results import Origin, Result, origin_of_whole
 
+GROUP = 200  # units that are translated together. Ctrl-C loses at most these.
+SECONDS_BETWEEN_SAVES = 30.0
 Translate = Callable[[Sequence[Segment]], list[Result]]
-DirectionFor = Callable[[File | None], tuple[Languages, Translate]]  # None asks for the usual one
-UNFIT = "its translation does not fit the file's structure, and was left out"
 
 
 @dataclass
-class Account:
-    """What became of the entries. `doubts` are those that the model had a part in, by place."""
+class Summary:
+    """What became of the entries."""
 
     memory: int = 0
     model: int = 0
     copied: int = 0
     kept: int = 0
-    withheld: int = 0
-    doubts: list[tuple[str, Result]] = field(default_factory=list)
+    withheld: int = 0  # by --min-score, or for want of a usable translation
+    untranslated: list[tuple[str, Result]] = field(default_factory=list)  # the latter, by place
+    entries: list[tuple[str, Result]] = field(default_factory=list)  # all that were translated
+    notes: list[str] = field(default_factory=list)
     passed_over: list[str] = field(default_factory=list)
     failed: list[str] = field(default_factory=list)
 
     def worst_first(self) -> list[tuple[str, Result]]:
-        return sorted(self.doubts, key=lambda doubt: (not doubt[1].warnings, doubt[1].score or 0))
+        """Return the entries that the model had a part in or that have warnings."""
+        doubts = [(at, r) for at, r in self.entries if r.warnings or r.score is not None]
+        return sorted(doubts, key=lambda doubt: (not doubt[1].warnings, doubt[1].score or 0))
 
 
 class SomeFailed(InputError):
     """A folder has been translated but for these files."""
 
-    def __init__(self, account: Account) -> None:
-        super().__init__("Not every file was translated.\n" + "\n".join(account.failed))
-        self.account = account
+    def __init__(self, summary: Summary) -> None:
+        super().__init__("Not every file was translated.\n" + "\n".join(summary.failed))
+        self.summary = summary
 
 
 def translate_files(
-    options: FileOptions, direction_for: DirectionFor, lookups: Sequence[str]
-) -> Account:
-    """Translate a file or a folder. `lookups` are the memory and glossary files, to be spared."""
-    columns = two_columns(options.columns)
-    account, source = Account(), Path(options.input or "-").expanduser()
-    if options.in_place and options.output:
-        raise InputError("Give --in-place or --output, not both.")
-    is_piped = options.input in (None, "-")
-    if source.is_dir():
-        named = list(_folder(source, options, direction_for(None)[0][0], account))
-    elif is_piped:
-        piped = standard_input(options.encoding)  # it is held, because it may be read twice
-        named = [(Held(piped.path, options.encoding, content=read_bytes(piped)), options.output)]
-    else:
-        named = [(existing_file(source, options.encoding), options.output)]
-
-    jobs = [(file, _output_for(file, name, options)) for file, name in named]
-    outputs = [output for _, output in jobs if output]
-    check_outputs(outputs, [STANDARD_INPUT if is_piped else source, *lookups])
-    for file, output in jobs:
+    plan: Plan, options: FileOptions, direction_for: Callable[[Job], tuple[Languages, Translate]]
+) -> Summary:
+    """Translate each file. `direction_for` gives its languages, and what translates its texts."""
+    summary = Summary(passed_over=plan.passed_over, failed=plan.failed)
+    if not plan.jobs and not plan.failed and not options.update:
+        raise InputError(
+            " ".join([f"{options.input} has no file to translate.", *plan.passed_over[:5]])
+        )
+    for job in plan.jobs:
         try:
-            languages, translate = direction_for(file)
-            request = Request(*languages, columns, options.sheet)
-            _translate_one(file, output, options, request, translate, account)
+            languages, translate = direction_for(job)
+            _translate_one(job, plan.request(options, languages), translate, summary, options.quiet)
         except (InputError, OSError) as error:
-            if not source.is_dir():
+            if not plan.is_folder:
                 raise
             is_for_others = isinstance(error, OtherLanguage)
-            (account.passed_over if is_for_others else account.failed).append(str(error))
-    if account.failed:
-        raise SomeFailed(account)
-    return account
-
-
-def declared_languages(file: File, options: FileOptions) -> Languages:
-    """Return the languages that a catalogue or a page says it is for."""
-    request = Request()
-    with contextlib.suppress(InputError):  # opening it in earnest will tell
-        kind = format_of(str(file.path), options.format)
-        if kind in ("po", "xliff", "html"):
-            FORMATS[kind].open(file, request)
-    return request.declared_languages
-
-
-def languages_of_input(options: FileOptions) -> Languages:
-    """Return those of the input file, or of the first in a folder that names a target."""
-    source = Path(options.input or "-").expanduser()
-    languages: Languages = None, None
-    for path in sorted(source.rglob("*")) if source.is_dir() else [source]:
-        if path.is_file():
-            languages = declared_languages(existing_file(path, options.encoding), options)
-            if languages[1]:
-                break
-    return languages
-
-
-def segments_of(document: Document) -> list[Segment]:
-    """A string that comes again is translated once."""
-    return list(dict.fromkeys(segment for gap in document.gaps for segment in gap.segments))
-
-
-def filled(document: Document, given: Sequence[Result], account: Account, name: object) -> bytes:
-    """The file, with the results for its `segments_of`."""
-    found = dict(zip(segments_of(document), given, strict=True))
-    edits: list[Edit] = []
-    for gap, place in zip(document.gaps, document.places(), strict=True):
-        results = [found[segment] for segment in gap.segments]
-        translations = list(map(_usable, results))
-        edits += (own := gap.fill(translations))
-        unfit = not own and all(translations) and any(r.translation != r.source for r in results)
-        origins = {result.origin for result in results}
-        if unfit or not all(translations):
-            account.withheld += 1
-        else:
-            account.model += "model" in origins
-            account.memory += "memory" in origins and "model" not in origins
-            account.copied += origins == {"copy"}
-        for segment, result in zip(gap.segments, results, strict=True):
-            if result.warnings or result.score is not None:
-                texts = map(segment.shown, (result.source, result.translation))
-                notes = (*result.warnings, *[UNFIT] * unfit)
-                shown = Result(
-                    next(texts), next(texts), result.score, result.log_prob, result.origin, notes
-                )
-                account.doubts.append((f"{name}, {place}", shown))
-    account.kept += document.kept
-    return document.edited(edits)
-
-
-def _usable(result: Result) -> Translation | None:
-    if not result.translation.strip() or {WITHHELD, TOO_LONG, COPIED} & set(result.warnings):
-        return None
-    return Translation(result.translation, result.origin == "memory")
-
-
-def _output_for(file: File, name: str | None, options: FileOptions) -> Output | None:
-    """Return where the file's translation goes; None if it is filled in place."""
-    kind = format_of(str(file.path), options.format)
-    if options.in_place:
-        if reason := _not_in_place(file, kind):
-            raise InputError(f"{file} {reason}, so --in-place cannot fill it. Give --output.")
-        return None
-    output = Output("--output", name, options.overwrite)
-    if output.path is None:
-        if kind == "xlsx" and sys.stdout and sys.stdout.isatty():
-            raise InputError("Name the file to write with --output.")
-        return output
-    suffix = suffix_of(output.path.name)
-    if not options.format and suffix in STRUCTURED and BY_SUFFIX.get(suffix) != kind:
-        raise InputError(f"{name} would hold {kind}, for formats are not converted. Rename it.")
-    if FORMATS[kind].bilingual:
-        advice = f"Fill it with --input {name} --in-place, or replace it with --overwrite."
-        return dataclasses.replace(output, advice=advice)
-    return output
+            (summary.passed_over if is_for_others else summary.failed).append(str(error))
+    if summary.failed:
+        raise SomeFailed(summary)
+    return summary
 
 
 def _translate_one(
-    file: File,
-    output: Output | None,
-    options: FileOptions,
-    request: Request,
-    translate: Translate,
-    account: Account,
+    job: Job, request: Request, translate: Translate, summary: Summary, quiet: bool
 ) -> None:
-    before = None if output else file.path.read_bytes()
-    document = FORMATS[format_of(str(file.path), options.format)].open(file, request)
-    content = filled(document, translate(segments_of(document)), account, file)
-    if output:
-        output.write_bytes(content)
-    elif file.path.read_bytes() != before:
-        raise InputError(f"{file} changed while it was translated, and is left so. Run again.")
-    elif content != before:
-        Output("--input", str(file.path), overwrite=True).write_bytes(content)
+    """A file that is filled in is saved as it goes, and when the work is interrupted."""
+    document, results = job.open(request), dict[Segment, Result]()
+    summary.notes += request.warnings
+    # Texts of like length make the fastest batches.
+    units = sorted(document.gaps(), key=lambda unit: len(unit.sources[0].text))
+    groups = [units[i : i + GROUP] for i in range(0, len(units), GROUP)]
+    saved_at = time.monotonic()
+    try:
+        for group in console.with_bar(groups, 0 if quiet else len(units), "entries"):
+            if job.existing and time.monotonic() - saved_at > SECONDS_BETWEEN_SAVES:
+                job.save(filled(document, results, Summary(), job.file))
+                saved_at = time.monotonic()
+            new = [segment for segment in segments_of(group) if segment not in results]
+            results.update(zip(new, translate(new), strict=True))
+    except KeyboardInterrupt:
+        if job.existing and results:
+            job.save(filled(document, results, Summary(), job.file))
+            console.say(f"What is done is saved in {job.existing}. Run again to go on.")
+        raise
+    job.save(filled(document, results, summary, job.file))
 
 
-def _not_in_place(file: File, kind: str) -> str | None:
-    if not FORMATS[kind].bilingual:
-        return "holds only one language"
-    if file.compressor or not file.path.is_file():
-        return "is not a plain file"
-    return "is a template for every language" if suffix_of(file.name) == ".pot" else None
+def segments_of(units: Sequence[Unit]) -> list[Segment]:
+    """Return what the units need translated. A string that comes again is there once."""
+    return list(dict.fromkeys(segment for unit in units for segment in unit.sources))
 
 
-def _folder(
-    folder: Path, options: FileOptions, source_lang: str | None, account: Account
-) -> Iterator[tuple[File, str | None]]:
-    """Each file to translate, with the name of its output."""
-    output = Path(options.output or folder).expanduser()
-    if not options.in_place:
-        if options.output in (None, "-") or output.is_file():
-            raise InputError(f"{folder} is a folder: give --in-place, or a folder as --output.")
-        if output.resolve().is_relative_to(folder.resolve()):
-            raise InputError(f"--output {output} is in the input. Choose a folder outside it.")
-    names = sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
-    names = [
-        name
-        for name in names
-        if not any(part[:1] == "." or part[:2] == "~$" for part in name.parts)
-    ]
-    count = 0
-    for name in names:
-        file, suffix = existing_file(folder / name, options.encoding), suffix_of(name.name)
-        if suffix == ".mo":
-            continue
-        try:
-            kind = format_of(str(file), options.format)
-        except InputError as error:
-            (account.passed_over if options.in_place else account.failed).append(str(error))
-            continue
-        is_text = options.format or suffix in BY_SUFFIX or suffix[1:] == source_lang
-        reason = _not_in_place(file, kind) if options.in_place else None
-        if reason or not is_text:
-            account.passed_over.append(f"{file} {reason or 'is not named like a file of text'}.")
-            continue
-        name = name.with_suffix("") if file.compressor else name
-        if suffix == ".pot" and name.with_suffix(".po") not in names:
-            name = name.with_suffix(".po")
-        count += 1
-        yield file, None if options.in_place else str(output / name)
-    if not count and not account.failed:
-        raise InputError(
-            " ".join([f"{folder} has no file to translate.", *account.passed_over[:5]])
-        )
+def filled(
+    document: Document, results: Mapping[Segment, Result], summary: Summary, name: object
+) -> bytes:
+    """Return the file with the results in it, and add what became of each unit to the summary."""
+    units = [unit for unit in document.gaps() if all(s in results for s in unit.sources)]
+    accepted: dict[Unit, Translations] = {}
+    edits: list[Edit] = []
+    for unit, place in zip(units, document.places(units), strict=True):
+        found = [results[segment] for segment in unit.sources]
+        translations = list(map(_usable, found))
+        unit_edits = unit.write(translations) if any(translations) else None
+        if unit_edits is not None:
+            accepted[unit] = translations
+            edits += unit_edits
+        elif all(translations):
+            found = [dataclasses.replace(r, warnings=(*r.warnings, UNFIT)) for r in found]
+        shown = [
+            dataclasses.replace(r, source=s.shown(r.source), translation=s.shown(r.translation))
+            for s, r in zip(unit.sources, found, strict=True)
+        ]
+        _count(summary, f"{name}, {place}", shown, is_whole=unit in accepted and all(translations))
+    summary.kept += document.kept()
+    return document.written(accepted, edits)
+
+
+def _count(summary: Summary, place: str, results: list[Result], is_whole: bool) -> None:
+    summary.entries += [(place, result) for result in results]
+    if not is_whole:
+        summary.withheld += 1
+        unasked = [r for r in results if Problem.WITHHELD not in r.problems]
+        failures = [r for r in unasked if r.problems & FAILURES or not r.translation.strip()]
+        summary.untranslated += [(place, result) for result in failures[:1]]
+        return
+    origin = origin_of_whole({result.origin for result in results})
+    summary.model += origin is Origin.MODEL
+    summary.memory += origin is Origin.MEMORY
+    summary.copied += origin is Origin.COPY
+
+
+def _usable(result: Result) -> Translation | None:
+    if not result.translation.strip() or result.problems & FAILURES:
+        return None
+    return Translation(result.translation, result.origin is Origin.MEMORY, result.warnings)

@@ -1,10 +1,10 @@
 """Terms that must be translated in one way: finding them in a source, and in a translation."""
 
-import unicodedata
 from collections.abc import Iterable
 
 import regex
 
+from transformer.text.lemmas import lemma
 from transformer.text.masks import Span, Spans
 from transformer.text.normalizing import normalize
 from transformer.text.scripts import UNSPACED
@@ -19,20 +19,29 @@ class Glossary:
         for source, target, *_ in pairs:
             source, target = normalize(source), normalize(target)
             if source and target:
-                self._targets[_key(_TOKEN.findall(source))] = target, source == target
+                tokens = _TOKEN.findall(source)
+                is_acronym = source.isupper() and sum(map(str.isalpha, source)) > 1
+                self._targets[tuple(tokens) if is_acronym else _key(tokens)] = (
+                    target,
+                    source == target,
+                )
         self._lengths = sorted(set(map(len, self._targets)))
 
     def condense(self, text: str, spans: Spans) -> str:
-        """With a stand-in for each term. Of two that overlap, the longer counts."""
+        """Return the text with a stand-in for each term. Of two that overlap, the longer counts."""
         if not self._targets:
             return text
         tokens = list(_TOKEN.finditer(text))
-        keys = _key(token[0] for token in tokens)
+        as_written = tuple(token[0] for token in tokens)  # "IT" must not match "it"
+        keys = _key(as_written)
         found = [
             (tokens[i].start(), tokens[i + length - 1].end(), entry)
             for length in self._lengths
             for i in range(len(tokens) - length + 1)
-            if (entry := self._targets.get(keys[i : i + length]))
+            if (
+                entry := self._targets.get(as_written[i : i + length])
+                or self._targets.get(keys[i : i + length])
+            )
         ]
         letters, free = list(text), [True] * len(text)
         for start, end, (target, same) in sorted(found, key=lambda f: (f[0] - f[1], f[0])):
@@ -43,30 +52,26 @@ class Glossary:
         return "".join(letters)
 
 
-def uses(translation: str, term: str) -> int:
-    """How often it has the term, as it stands or inflected."""
-    words, wanted = (_TOKEN.findall(_folded(text)) for text in (translation, term))
+def uses(translation: str, term: str, language: str | None) -> int:
+    """Return how often a translation has the term: as it stands, inflected, or in a compound."""
+    words, wanted = _TOKEN.findall(translation), _TOKEN.findall(term)
     return sum(
-        all(map(_is_form, words[i : i + len(wanted)], wanted))
+        all(_is_form(word, part, language) for word, part in zip(words[i:], wanted, strict=False))
         for i in range(len(words) - len(wanted) + 1)
     )
 
 
-def _is_form(word: str, term: str) -> bool:
-    """With an ending (Hunde), with another last vowel (Konten, книгу), or in a compound."""
-    if len(term) < LONG_WORD:
-        return word == term or (
-            len(term) > 2 and word.startswith(term) and not word[len(term) + 2 :]
-        )
-    return term in word or (
-        term[-1] in "aeiouyаеиоуыья" and word.startswith(term[:-1]) and not word[len(term) + 1 :]
-    )
-
-
-def _folded(text: str) -> str:
-    """Without case and accents, for inflecting changes those: Haus, Häuser."""
-    bare = regex.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", text.casefold()))
-    return unicodedata.normalize("NFC", bare)
+def _is_form(word: str, term: str, language: str | None) -> bool:
+    folded, folded_term = word.casefold(), term.casefold()
+    is_long = len(term) >= LONG_WORD
+    if folded == folded_term or (is_long and folded_term in folded):
+        return not term.isupper() or term in word
+    if not (word.isalpha() and term.isalpha()) or term.isupper():
+        return False
+    if not (wanted := lemma(term, language)):  # without a dictionary, allow a short ending
+        return len(term) > 2 and folded.startswith(folded_term) and len(word) <= len(term) + 2
+    last_parts = [word[i:].capitalize() for i in range(3, len(word) - 3)] if is_long else []
+    return any(lemma(form, language) in (wanted, term) for form in [word, *last_parts])
 
 
 def _key(tokens: Iterable[str]) -> tuple[str, ...]:

@@ -22,7 +22,7 @@ from transformer.storage.stored_model import StoredModel
 from transformer.text.languages import Language
 from transformer.text.scripts import LETTER
 from transformer.translation import searching
-from transformer.translation.checks import repeats_itself
+from transformer.translation.ranking import repeats_itself
 
 SENTENCES = (
     "The children are playing in the garden.",

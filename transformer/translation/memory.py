@@ -3,56 +3,84 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 from transformer.console import warn
 from transformer.errors import InputError
 from transformer.text.codes import arguments
 from transformer.text.normalizing import normalize
-from transformer.text.segments import MARK, Segment
-from transformer.translation.results import Draft
+from transformer.text.plurals import MILLION
+from transformer.text.segments import MARK, Entry, Segment
+from transformer.translation.near_matches import NearMatches
+from transformer.translation.notices import Notice
 
-# Source and target. From a catalogue, also the context, and the numbers that a plural form serves.
-Entry = tuple[Any, ...]
+# An entry serves whichever of these it ends with. A question is another sentence.
+_CLOSING = ".:!…。！： \u00a0\u202f"
+
+
+@dataclass(frozen=True)
+class Match:
+    translation: str | None = None
+    warnings: tuple[Notice, ...] = ()  # about an entry that was passed over
 
 
 class Memory:
-    def __init__(self, entries: Iterable[Entry] = ()) -> None:
-        self._entries: dict[str, list[Entry]] = {}
+    """`entries` are pairs, or an `Entry` each. They come before those of the memory `behind`."""
+
+    def __init__(self, entries: Iterable[tuple] = (), behind: "Memory | None" = None) -> None:
+        self._entries: dict[str, list[tuple]] = {}
         for entry in entries:
             if entry[1].strip():
                 self._entries.setdefault(_key(entry[0]), []).append(entry)
+        self._behind = behind or None
+        self._near = NearMatches(self._entries)
 
     def __bool__(self) -> bool:
-        return bool(self._entries)
+        return bool(self._entries or self._behind)
 
-    def find(self, segment: Segment, protect: bool) -> Draft:
-        """The latest entry of that context, or else of any that does not contradict it.
+    def find(self, segment: Segment, protect: bool) -> Match:
+        """Return the latest entry of that context, or else of any that does not contradict it."""
+        warnings: list[Notice] = []
+        shown = segment.shown(segment.text)
+        for text in dict.fromkeys([segment.text, shown]) if self._entries else ():
+            for source, target, *_ in self._candidates(text, segment, protect):
+                if protect and arguments(source) != arguments(target):
+                    phrase = (
+                        f"the memory's {target!r:.80} has other placeholders, and is passed over"
+                    )
+                    warnings = warnings or [Notice(phrase)]
+                    continue
+                found = _spaced_like(text, source, _punctuated_like(text, source, target))
+                if translation := found if text == segment.text else _with_marks(segment, found):
+                    return Match(translation, tuple(warnings))
+        return self._behind.find(segment, protect) if self._behind else Match(None, tuple(warnings))
 
-        The draft is `remembered` if there is one. Its notes tell of entries passed over.
-        """
-        if not self._entries:
-            return Draft("")
-        text, notes = segment.shown(segment.text), []
-        latest = self._entries.get(_key(text), [])[::-1]
-        entries: list[Entry] = [(*entry, None, None)[:4] for entry in latest]
-        for source, target, context, form in sorted(entries, key=lambda e: e[2] != segment.context):
-            is_that_form = segment.form in form if form else segment.form is None
-            if not is_that_form or (context and segment.context not in (None, context)):
-                continue
-            if protect and arguments(source) != arguments(target):
-                notes.append(
-                    f"the memory's {target!r:.80} has other placeholders, and is passed over"
-                )
-            elif found := _with_marks(segment, _spaced_like(text, source, target)):
-                return Draft(found, notes=tuple(notes[:1]), remembered=True)
-        return Draft("", notes=tuple(notes[:1]))
+    def examples(self, text: str) -> list[str]:
+        """Return the translations of a few entries that together have most of a text's words."""
+        keys = self._near.find(text) if self._entries else []
+        examples = [self._entries[key][-1][1] for key in keys]
+        return examples + (self._behind.examples(text) if self._behind else [])
+
+    def _candidates(self, text: str, segment: Segment, protect: bool) -> list[Entry]:
+        def serves(entry: Entry) -> bool:
+            if entry.context and segment.context not in (None, entry.context):
+                return False
+            if not protect and _closing(entry.source) != _closing(text):
+                return False
+            return segment.form in (entry.counts or (None, MILLION))
+
+        entries = filter(serves, (Entry(*e) for e in reversed(self._entries.get(_key(text), []))))
+        return sorted(
+            entries,
+            key=lambda e: (_closing(e.source) != _closing(text), e.context != segment.context),
+        )
 
 
 def read_entries(
     given: Any, name: str, source_lang: str | None, target_lang: str | None
-) -> Iterator[Entry]:
-    """Of a path, or of a list of paths and pairs, in the model's direction."""
+) -> Iterator[tuple]:
+    """Yield the entries of a path, or of a list of paths and pairs, in the model's direction."""
     one = isinstance(given, str | os.PathLike) or not isinstance(given, Iterable)
     items = given.items() if isinstance(given, dict) else [given] if one else given
     for item in [] if given is None else items:
@@ -74,25 +102,42 @@ def read_entries(
 
 
 def _key(text: str) -> str:
-    return " ".join((text if text.isascii() else normalize(text)).split())
+    key = " ".join((text if text.isascii() else normalize(text)).split())
+    return key.rstrip(_CLOSING) or key
+
+
+def _closing(text: str) -> str:
+    text = text.rstrip()
+    return text[len(text.rstrip(_CLOSING)) :].strip()
+
+
+def _punctuated_like(text: str, source: str, target: str) -> str:
+    """Return the entry's target with the text's closing punctuation, where that is another."""
+    if _closing(text) == _closing(source):
+        return target
+    words = target.rstrip()
+    is_abbreviation = not _closing(source) and words.endswith(".")
+    closing = _closing(text).removeprefix("." if is_abbreviation and _closing(text) == "." else "")
+    return (words if is_abbreviation else words.rstrip(_CLOSING)) + closing + target[len(words) :]
 
 
 def _spaced_like(text: str, source: str, target: str) -> str:
-    """As written, but with the text's own spacing around it where that is not the entry's."""
-    ours, theirs, written = (
-        (t[: len(t) - len(t.lstrip())], t[len(t.rstrip()) :]) for t in (text, source, target)
-    )
+    """Return the target with the text's own spacing around it, where that is not the entry's."""
+
+    def edges(text: str) -> tuple[str, str]:
+        return text[: len(text) - len(text.lstrip())], text[len(text.rstrip()) :]
+
     before, after = (
-        own if own != entry or ("\n" in own) != ("\n" in kept) else kept
-        for own, entry, kept in zip(ours, theirs, written, strict=True)
+        wanted if wanted != of_source or ("\n" in wanted) != ("\n" in of_target) else of_target
+        for wanted, of_source, of_target in zip(
+            edges(text), edges(source), edges(target), strict=True
+        )
     )
     return before + target.strip() + after
 
 
 def _with_marks(segment: Segment, target: str) -> str | None:
-    """With the segment's marks in the place of its inline codes, if it has just those."""
-    if not segment.codes:
-        return target
+    """Return the target with marks in the place of the segment's codes, if it has just those."""
     marks: dict[str, list[str]] = {}
     for found in MARK.finditer(segment.text):
         marks.setdefault(segment.shown(found[0]), []).append(found[0])

@@ -15,7 +15,7 @@ from sacrebleu.metrics import CHRF
 
 from transformer.console import duration
 from transformer.data.scored import Scored
-from transformer.formats.sheets import as_text
+from transformer.formats.catalogues.sheets import as_text
 from transformer.translation.evaluation import reference_streams
 from transformer.translation.systems import System
 

@@ -1,10 +1,14 @@
 """From sentences to the model's drafts of them: tokenise, batch, search, and decode."""
 
+import dataclasses
 import itertools
 import random
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from transformer import machine
 from transformer.config.options import SamplingOptions, SearchOptions
@@ -12,9 +16,54 @@ from transformer.engines.protocol import Candidate, Engine
 from transformer.storage.stored_model import StoredModel
 from transformer.text import sentences
 from transformer.text.normalizing import normalize
-from transformer.translation.results import Draft, joined
+from transformer.text.tokenizer import Tokenizer
+from transformer.translation.notices import Notice, Problem
+from transformer.translation.projection import words_of
+from transformer.translation.results import Draft, joined, only_warnings
 
 BATCH_TOKENS = 4096  # source tokens times hypotheses
+FEWEST_TOKENS = 512  # a batch is not made smaller than this to give each core one
+
+
+@dataclass(frozen=True)
+class Searcher:
+    """A model, with one call's way of searching."""
+
+    stored: StoredModel
+    engine: Engine
+    options: SearchOptions
+    sampling: SamplingOptions
+    n_best: int
+
+    @property
+    def is_sampling(self) -> bool:
+        return self.sampling.is_sampling
+
+    @property
+    def length_penalty(self) -> float:
+        return self.options.length_penalty
+
+    @property
+    def can_align(self) -> bool:
+        return self.engine.can_align
+
+    def search(self, texts: Sequence[str], least_beam: int) -> list[list[Draft]]:
+        """Return all of the beam's drafts for each text. A text that comes again is done once."""
+        if not texts:
+            return []
+        if self.is_sampling:
+            return search(
+                self.stored, self.engine, texts, self.sampling, max(self.n_best, least_beam)
+            )
+        options = dataclasses.replace(self.options, beam=max(self.options.beam, least_beam))
+        unique = list(dict.fromkeys(texts))
+        found = search(self.stored, self.engine, unique, options, options.beam)
+        return list(map(dict(zip(unique, found, strict=True)).__getitem__, texts))
+
+    def align(
+        self, pairs: Sequence[tuple[str, str]], tags: Sequence[str]
+    ) -> list[np.ndarray | None]:
+        return align(self.stored, self.engine, pairs, tags) if pairs else []
 
 
 def search(
@@ -36,24 +85,65 @@ def search(
         seed = random.Random(None if options.seed is None else repr((options.seed, parts)))
         found = iter(engine.sample(parts, options, seed.getrandbits(31), n_best) if parts else [])
     drafts = []
-    for text, ids, own in zip(texts, encoded, cut, strict=True):
-        notes = []
-        if not own:
-            notes.append(
-                f"it is past the limit of {stored.position_limit:,} tokens and was left out"
-            )
-        elif len(own) == 1 and len(ids) > stored.source_limit:
-            notes.append(f"an input of {len(ids):,} tokens is far longer than any in training")
-        elif len(own) > 1:
-            notes.append(
-                f"a sentence of {len(ids):,} tokens is far longer than any in training and was "
-                f"translated in {len(own)} pieces"
-            )
-        if tag := stored.tokenizers.source.lacks_tag(text):
-            notes.append(f"the tag {tag} is not one that the model was trained with")
-        each = [[_draft(stored, candidate) for candidate in next(found)] for _ in own]
-        drafts.append(joined([[Draft("", notes=tuple(notes))], *each]) if notes else each[0])
+    for text, ids, text_parts in zip(texts, encoded, cut, strict=True):
+        each = [[_draft(stored, candidate) for candidate in next(found)] for _ in text_parts]
+        warnings = _input_warnings(stored, text, len(ids), len(text_parts))
+        drafts.append(joined([[only_warnings(*warnings)], *each]) if warnings else each[0])
     return drafts
+
+
+def _input_warnings(stored: StoredModel, text: str, tokens: int, parts: int) -> list[Notice]:
+    warnings = []
+    if not parts:
+        phrase = f"it is past the limit of {stored.position_limit:,} tokens and was left out"
+        warnings.append(Notice(phrase, Problem.TOO_LONG))
+    elif parts == 1 and tokens > stored.source_limit:
+        warnings.append(Notice(f"an input of {tokens:,} tokens is far longer than any in training"))
+    elif parts > 1:
+        phrase = f"a sentence of {tokens:,} tokens is far longer than any in training"
+        warnings.append(Notice(f"{phrase} and was translated in {parts} pieces"))
+    if tag := stored.tokenizers.source.lacks_tag(text):
+        warnings.append(Notice(f"the tag {tag} is not one that the model was trained with"))
+    return warnings
+
+
+def align(
+    stored: StoredModel, engine: Engine, pairs: Sequence[tuple[str, str]], tags: Sequence[str]
+) -> list[np.ndarray | None]:
+    """Return each pair's attention, `[target words, source words]`; None if it is too long."""
+    sources = [
+        _tokens_by_word(stored.tokenizers.source, s, tag)
+        for (s, _), tag in zip(pairs, tags, strict=True)
+    ]
+    targets = [_tokens_by_word(stored.tokenizers.target, target) for _, target in pairs]
+    sizes = [
+        max(len(source[0]), len(target[0])) for source, target in zip(sources, targets, strict=True)
+    ]
+    fitting = [i for i, size in enumerate(sizes) if size < stored.position_limit and targets[i][0]]
+
+    def attend(batch: list[int]) -> list[np.ndarray]:
+        return engine.align([sources[i][0] for i in batch], [targets[i][0] for i in batch])
+
+    found: list[np.ndarray | None] = [None] * len(pairs)
+    for i, by_token in zip(
+        fitting, in_batches(attend, fitting, [2 * sizes[i] for i in fitting]), strict=True
+    ):
+        by_word = targets[i][1] @ by_token @ sources[i][1].T
+        found[i] = by_word / np.maximum(by_word.sum(1, keepdims=True), 1e-9)
+    return found
+
+
+def _tokens_by_word(tokenizer: Tokenizer, text: str, tag: str = "") -> tuple[list[int], np.ndarray]:
+    """Return a text's ids, and which of them each of its words has, `[words, tokens]`."""
+    ends = [end for _, end in words_of(text)]
+    ids, *prefixes = tokenizer.encode(
+        [tag + text, tag.strip(), *(tag + text[:end] for end in ends)]
+    )
+    edges = [min(len(prefix), len(ids)) for prefix in prefixes]
+    has_token = np.zeros((len(ends), len(ids)), np.float32)
+    for word, (first, last) in enumerate(itertools.pairwise(edges)):
+        has_token[word, max(min(first, last - 1), 0) : last] = 1  # two words may share a token
+    return ids, has_token
 
 
 def in_batches(
@@ -61,8 +151,9 @@ def in_batches(
 ) -> list:
     """Apply `function` to batches of like size, on all cores, and restore the order."""
     batches: list[list[int]] = []
+    most = min(BATCH_TOKENS, max(sum(sizes) // machine.streams(), FEWEST_TOKENS))
     for i in sorted(range(len(items)), key=lambda i: -sizes[i]):
-        if not batches or (len(batches[-1]) + 1) * sizes[batches[-1][0]] > BATCH_TOKENS:
+        if not batches or (len(batches[-1]) + 1) * sizes[batches[-1][0]] > most:
             batches.append([])
         batches[-1].append(i)
     inputs = [[items[i] for i in batch] for batch in batches]
@@ -84,10 +175,11 @@ def _in_parts(stored: StoredModel, ids: list[int]) -> list[list[int]]:
 
 def _draft(stored: StoredModel, found: Candidate) -> Draft:
     tokenizer = stored.tokenizers.target
+    unended = "" if found.ended else f"the output did not end within {stored.target_limit} tokens"
     return Draft(
         normalize(tokenizer.decode(found.ids)),
         found.log_prob,
         tuple(tokenizer.pieces(found.ids)),
         len(found.ids) + found.ended + len(stored.tags.target),
-        () if found.ended else (f"the output did not end within {stored.target_limit} tokens",),
+        () if found.ended else (Notice(unended, Problem.UNENDED),),
     )

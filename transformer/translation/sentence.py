@@ -1,77 +1,129 @@
-"""A sentence on its way to the model and back: masked, unmasked, and checked."""
+"""A sentence on its way to the model and back: masked, unmasked, and checked to be valid."""
 
 import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
-from transformer.text import typography
-from transformer.text.codes import outline
-from transformer.text.masks import NAME, Mask, Span, Spans, mask, unmask
-from transformer.text.scripts import LETTER, Alphabet
+from transformer.text import numbers, typography
+from transformer.text.codes import intact
+from transformer.text.elements import Element, take_out
+from transformer.text.languages import Language
+from transformer.text.masks import NAME, STAND_IN, Mask, Span, Spans, count_masks, mask, unmask
+from transformer.text.scripts import LETTER
 from transformer.translation.glossary import uses
+from transformer.translation.rules import Rules
 
 
 @dataclass(frozen=True)
 class Attempt:
-    """What the model is given."""
+    """One way to show a sentence to the model."""
 
     text: str
     masks: dict[str, Mask]
     plain: str  # before it was masked
+    elements: list[Element]  # the tags that were taken out, by their places in `text`
     left_to_model: Counter[str]  # the target terms that it must find by itself
+    has_added_stop: bool = False
 
 
 @dataclass(frozen=True)
 class Sentence:
     text: str  # with a stand-in for each span
     spans: Spans
-    alphabet: Alphabet | None  # None without protection
-    guarded: str
+    rules: Rules
+    guarded: str  # the characters of which no translation may have more
     tag: str = ""  # typed before its line, to tell the model the language
+    count: str | None = None  # the number to show, if it is a plural form
 
     def terms(self) -> list[str]:
-        """The stand-ins of those that are to be translated."""
+        """Return the stand-ins of the glossary's terms that are to be translated."""
         return [c for c in self.spans.within(self.text) if self.spans.kind(c) == "term"]
 
-    def has_words(self) -> bool:
-        return bool(LETTER.search(self._opened(self.terms())))
+    def words(self) -> str:
+        """Return the text with its terms written out."""
+        return self._opened(self.terms())
 
-    def attempt(self, forced: Collection[str] = ()) -> Attempt:
+    def has_words(self) -> bool:
+        return bool(LETTER.search(self.words()))
+
+    def attempt(
+        self,
+        hide_tags: bool = False,
+        show_counts: bool = True,
+        forced: Collection[str] = (),
+        as_sentence: bool = False,
+    ) -> Attempt:
+        """`forced` terms are masked. `as_sentence` gives a label a capital and a full stop."""
         free = [term for term in self.terms() if term not in forced]
-        plain = self._opened(free)
-        plain = typography.plain(plain, self.alphabet) if self.alphabet else plain
+        plain, elements = self._opened(free), list[Element]()
+        if self.rules.protect:
+            plain = typography.plain(plain, self.rules.alphabet)
+        if hide_tags:
+            plain, elements = take_out(plain, self.spans)
+        adds_stop = as_sentence and plain[-1].isalnum()
+        if as_sentence:
+            plain = plain[0].upper()[0] + plain[1:] + ("." if adds_stop else "")
+        counts = count_masks(plain, self.spans, self.count) if show_counts else {}
+        text, masks = mask(plain, self.spans, counts)
+
+        def moved(element: Element) -> Element:
+            start, end = (
+                len(mask(plain[:i], self.spans, counts)[0]) for i in (element.start, element.end)
+            )
+            return replace(
+                element, start=start, end=end, children=tuple(map(moved, element.children))
+            )
+
         wanted = Counter(self.spans.of[term].becomes for term in free)
         for term, count in list(wanted.items()):  # "Dateiname" must not pass for "Datei" too
-            wanted.update({t: count * uses(term, t) for t in wanted if len(t) < len(term)})
-        text, masks = mask(plain, self.spans)
-        return Attempt(self.tag + text, masks, plain, wanted)
+            wanted.update({t: count * self._uses(term, t) for t in wanted if len(t) < len(term)})
+        return Attempt(text, masks, plain, list(map(moved, elements)), wanted, adds_stop)
 
-    def restored(self, attempt: Attempt, output: str) -> str | None:
-        """The translation, if the model's output has all that it must, and invents nothing."""
+    def unmasked(self, attempt: Attempt, output: str) -> str | None:
+        """Return the output with stand-ins, if it has all that it must and invents no code."""
         text = unmask(output, attempt.masks) if attempt.masks else output
-        if text is None or any(uses(text, t) < n for t, n in attempt.left_to_model.items()):
+        if text is None or self.spans.within(output):
             return None
-        if not attempt.masks and self.alphabet:
+        if any(self._uses(text, term) < count for term, count in attempt.left_to_model.items()):
+            return None
+        if self.rules.protect:
             invented = set(NAME.findall(text)) - set(NAME.findall(self.text.upper()))
-            if invented or not text or self.spans.within(text):
+            if len(self.rules.codes(output)) > len(self.rules.codes(attempt.text)):
                 return None
-        if self.alphabet:
-            text = typography.like(self._opened(self.terms()), attempt.plain, text)
+            if (
+                not text
+                or (invented and not attempt.masks)
+                or self.lost_numbers(attempt.plain, text)
+            ):
+                return None
+        return text if self._is_intact(attempt.plain, text) else None
+
+    def finished(self, attempt: Attempt, output: str) -> str | None:
+        """Return the translation, from a valid output into which the tags have been put back."""
+        text = unmask(output, attempt.masks) if attempt.masks else output
+        if text is None:
+            return None
+        if attempt.has_added_stop:
+            text = re.sub(rf"\.(?={STAND_IN.pattern}*$)", "", text)
+        if self.rules.protect:
+            source = self.words()
+            first_letter = LETTER.search(source)
+            text = self.rules.spelling.mended(
+                text, bool(first_letter and first_letter[0].isupper())
+            )
+            text = typography.like(source, attempt.plain, text)
+            target = Language(self.rules.languages[1] or "")
+            if target.base == "fr":
+                text = typography.with_french_spaces(text, target.tag == "fr-CA")
         return self.checked(text)
 
     def checked(self, text: str) -> str | None:
-        """With its spans written out, if its codes are then the source's."""
-        for character in self.guarded:
-            ours, theirs = text.count(character), self.text.count(character)
-            if ours > theirs or (ours < theirs and character in "{}"):
-                return None
-        text, only_marks = self.written(text), self.alphabet is None
-        same = outline(text, only_marks) == outline(self.spans.target(self.text), only_marks)
-        return text if same else None
+        """Return the text with its spans written out, if its codes are then the source's."""
+        return self.written(text) if self._is_intact(self.text, text) else None
 
     def written(self, text: str) -> str:
-        """A term takes capitals from its sentence, or from its place at the start."""
+        """Write the spans out. A term takes capitals from its sentence, or from being first."""
         if not (terms := self.terms()):
             return self.spans.target(text)
         source = self._opened(terms)
@@ -82,16 +134,49 @@ class Sentence:
             text = self._changed(text[0], self.spans.target(text[0]).capitalize()) + text[1:]
         return self.spans.target(text)
 
-    def pieces(self) -> list["str | Sentence"]:
-        """The text between its spans, each a sentence of its own."""
+    def lost_numbers(self, source: str, translation: str) -> list[re.Match[str]]:
+        if self.rules.task != "translation":
+            return []
+        return numbers.missing_numbers(source, translation, self.rules.languages)
+
+    def with_numbers_masked(self, output: str) -> "Sentence":
+        """Return the sentence with a span for each number that this output of the model lacks."""
+        text = self.text
+        for number in reversed(self.lost_numbers(text, NAME.sub(" ", output))):
+            if not NAME.search(text, max(number.start() - 1, 0), number.end()):
+                span = Span(number[0], "word", numbers.localised(number[0], self.rules.languages))
+                text = text[: number.start()] + self.spans.stand_in(span) + text[number.end() :]
+        return replace(self, text=text)
+
+    def lacking_terms(self, output: str) -> list[str]:
+        return [term for term in self.terms() if not self._uses(output, self.spans.target(term))]
+
+    def pieces(self, at_clauses: bool) -> list["str | Sentence"]:
+        """Return the text between the spans, or each clause of that, as a sentence of its own."""
+        parts = re.split(f"({STAND_IN.pattern}+{'|(?<=[,;:]) ' if at_clauses else ''})", self.text)
+        if (
+            at_clauses
+            and len(parts) == 1
+            and (middle := self.text.find(" ", len(self.text) // 2)) > 0
+        ):
+            parts = [self.text[:middle], " ", self.text[middle + 1 :]]
         pieces: list[str | Sentence] = []
-        for part in re.split("([\U000f0000-\U0010ffff]+)", self.text):
+        for part in parts:
             if words := re.search(r"\w(.*[\w.!?])?", part) if LETTER.search(part) else None:
-                piece = replace(self, text=words[0])
-                pieces += part[: words.start()], piece, part[words.end() :]
+                pieces += part[: words.start()], replace(self, text=words[0]), part[words.end() :]
             else:
                 pieces.append(part)
         return pieces
+
+    def _is_intact(self, source: str, text: str) -> bool:
+        for character in self.guarded:
+            has, allowed = text.count(character), source.count(character)
+            if has > allowed or (has < allowed and character in "{}"):
+                return False
+        return intact(self.spans.target(source), self.spans.target(text), not self.rules.protect)
+
+    def _uses(self, text: str, term: str) -> int:
+        return uses(text, term, self.rules.languages[1])
 
     def _changed(self, term: str, becomes: str) -> str:
         return self.spans.stand_in(Span(self.spans.of[term].text, "term", becomes))

@@ -13,7 +13,7 @@ import numpy as np
 from transformer.config.options import EvaluateOptions, TrainOptions
 from transformer.storage.stored_model import StoredModel
 from transformer.text.normalizing import normalize
-from transformer.translation.results import Result
+from transformer.translation.results import Origin, Result
 from transformer.translation.translator import Translator
 
 
@@ -40,7 +40,9 @@ class System:
     @classmethod
     def of_file(cls, name: str, sources: list[str], translations: list[str]) -> "System":
         pairs = zip(sources, translations, strict=True)
-        return cls(name, [Result(source, text, None, None, "model", ()) for source, text in pairs])
+        return cls(
+            name, [Result(source, text, None, None, Origin.MODEL, ()) for source, text in pairs]
+        )
 
     @property
     def outputs(self) -> list[str]:

@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import os
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
@@ -33,21 +33,21 @@ from transformer.text.normalizing import normalize
 from transformer.text.scripts import Alphabet
 from transformer.text.segments import Segment
 from transformer.text.tokenizer import Tokenizer
-from transformer.translation import health, searching
+from transformer.translation import health, layout, searching
 from transformer.translation.glossary import Glossary
-from transformer.translation.layout import Layout
 from transformer.translation.memory import Memory, read_entries
 from transformer.translation.opening import open_model
-from transformer.translation.results import Draft, Hypothesis, Result
-from transformer.translation.texts import Job
+from transformer.translation.results import Hypothesis, Origin, Result
+from transformer.translation.rules import Rules
+from transformer.translation.spelling import Spelling
+from transformer.translation.stages import Stages
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
     from transformer.config.keywords import FileKeywords, LoadKeywords, SearchKeywords
-    from transformer.translation.files import Account
-
-WIDE_BEAM = 8  # for a sentence whose best translation does not hold
+    from transformer.formats.jobs import Job
+    from transformer.translation.files import Summary, Translate
 
 
 class Translator:
@@ -62,17 +62,18 @@ class Translator:
         if stored.record.has_choice_of_direction and not target:
             source, target = source or hint[0], hint[1]
         self._stored = stored = self._undirected.toward(source, target)
-        self._languages = languages = stored.record.source_lang, stored.record.target_lang
-        self._memory = Memory(read_entries(options.memory, "memory", *languages))
-        self._layout = Layout(
+        languages = stored.record.source_lang, stored.record.target_lang
+        self._rules = Rules(
             stored.record.task,
             stored.record.protect if options.protect is None else options.protect,
-            stored.record.source_lang,
+            languages,
             Alphabet(stored.tokenizers.source),
+            Spelling(stored.tokenizers.target, languages[1]),
             Glossary(read_entries(options.glossary, "glossary", *languages)),
+            Memory(read_entries(options.memory, "memory", *languages)),
         )
         self._min_score = options.min_score
-        self._engine = open_engine(stored, options.engine, options.device)
+        self._engine = open_engine(stored, options.engine, options.device, options.precision)
         health.warn_of_faults(stored, self._engine)
 
     @classmethod
@@ -115,7 +116,7 @@ class Translator:
     def with_protection(self, protect: bool) -> "Translator":
         """Return a translator that shares this one's model, with protection on or off."""
         other = copy.copy(self)
-        other._layout = dataclasses.replace(self._layout, protect=protect)
+        other._rules = dataclasses.replace(self._rules, protect=protect)
         return other
 
     @overload
@@ -152,7 +153,14 @@ class Translator:
         """
         given = _texts(texts, (str, Segment))  # a file's texts come as segments
         segments = [text if isinstance(text, Segment) else Segment(text) for text in given]
-        return self._job(options, n_best).results(segments)
+        return self._stages(options, n_best).results(segments)
+
+    def paragraphs(self, segment: Segment) -> list[Segment]:
+        """Return the lines of a text that can be translated apart with the same outcome."""
+        if self._rules.memory.find(segment, self._rules.protect).translation is not None:
+            return [segment]
+        groups = layout.line_groups(segment.text, self._rules, split=False)
+        return [dataclasses.replace(segment, text="\n".join(group)) for group in groups]
 
     @takes(FileOptions)
     def translate_file(
@@ -160,43 +168,60 @@ class Translator:
         input: str | os.PathLike[str],
         output: str | os.PathLike[str] | None = None,
         **options: "Unpack[FileKeywords]",
-    ) -> "Account":
-        """Translate a file, or those of a folder, into the same format; returns an account of it.
+    ) -> "Summary":
+        """Translate a file, or those of a folder, into the same format. Returns a summary.
 
         The keywords are flags of `translate.py`, such as `in_place` and `overwrite`. With neither
         `output` nor `in_place`, it writes to standard output. A bad file in a folder raises an
         `InputError` once the others are done.
         """
-        from transformer.translation.files import declared_languages, translate_files
+        summary = self.translate_files({**options, "input": input, "output": output})
+        for note in summary.notes:
+            console.warn(note)
+        for place, result in summary.untranslated:
+            console.warn(f"{place} is left untranslated: {'; '.join(result.warnings)}.")
+        return summary
 
-        settings = FileOptions.of({**options, "input": input, "output": output})
-        decoding = {k: v for k, v in options.items() if k in DecodingOptions.declared()}
+    def translate_files(self, given: Mapping[str, Any], to_screen: bool = True) -> "Summary":
+        """Do the work of `translate_file`, and leave it to the caller to tell of the outcome."""
+        from transformer.formats.jobs import check_plan, plan_jobs
+        from transformer.translation.files import translate_files
+
+        options = FileOptions.of(given)
+        if options.paragraphs is None and self.task == "text":
+            options = dataclasses.replace(options, paragraphs=False)
+        decoding = {k: v for k, v in given.items() if k in DecodingOptions.declared()}
+        plan = plan_jobs(options, self._rules.languages[0], to_screen)
+        check_plan(plan, options, self._options.lookups)
         is_open = self._undirected.record.has_choice_of_direction and not self._options.target_lang
 
         @functools.cache
-        def translator_for(languages: Languages) -> Translator:
-            return Translator(self._undirected, self._options, languages) if languages[1] else self
+        def direction(declared: Languages) -> "tuple[Languages, Translate]":
+            translator = (
+                Translator(self._undirected, self._options, declared) if declared[1] else self
+            )
+            stages, languages = translator._stages(decoding, 1), translator._rules.languages
+            jobs = [job for job in plan.jobs if job.existing and declared_by(job) == declared]
+            existing = (entry for job in jobs for entry in job.existing_entries(languages[1]))
+            rules = dataclasses.replace(stages.rules, memory=Memory(existing, stages.rules.memory))
+            return languages, dataclasses.replace(stages, rules=rules).results
 
-        def direction_for(file: Any) -> tuple[Languages, Any]:
-            declared = declared_languages(file, settings) if file and is_open else (None, None)
-            translator = translator_for(declared)
-            job = translator._job(decoding, 1)
-            translate = job.results if settings.quiet else functools.partial(_with_progress, job)
-            return translator._languages, translate
+        @functools.cache
+        def declared_by(job: "Job") -> Languages:
+            return job.languages() if is_open else (None, None)
 
-        return translate_files(settings, direction_for, self._options.lookups)
+        return translate_files(plan, options, lambda job: direction(declared_by(job)))
 
     @takes(DecodingOptions)
     def hypotheses(
         self, sentence: str, *, n_best: int = 1, **options: "Unpack[SearchKeywords]"
     ) -> list[Hypothesis]:
         """The best translations of one sentence, best first; none for a blank one."""
-        job = self._job({"split": False, **options}, n_best)
+        stages = self._stages({"split": False, **options}, n_best)
         (segment,) = (Segment(text.replace("\n", " ")) for text in _texts([sentence]))
-        (drafts,) = job.drafts([segment])
-        _warn(1, job.result(segment, drafts).warnings)
-        penalty = job.length_penalty
-        return [draft.hypothesis(penalty) for draft in drafts if draft.text or draft.length]
+        (drafts,) = stages.drafts([segment])
+        _warn(1, stages.result(segment, drafts).warnings)
+        return [stages.hypothesis(segment, d) for d in drafts if d.text or d.origin is Origin.MODEL]
 
     @overload
     def score(self, sources: str, targets: str) -> float: ...  # type: ignore[overload-overlap]
@@ -246,27 +271,20 @@ class Translator:
             return self._engine
         return TensorFlowEngine(self._stored, "cpu")
 
-    def _job(self, given: Mapping[str, Any], n_best: int) -> Job:
+    def _stages(self, given: Mapping[str, Any], n_best: int) -> Stages:
         options = DecodingOptions.of(given)
         if options.is_sampling and given.get("beam") not in (None, 1):
             raise InputError("Sampling takes the place of beam search, so leave --beam out.")
         beam = max(options.beam, n_best) if given.get("beam") is None else options.beam
-        usual = SearchOptions(beam=beam, length_penalty=options.length_penalty)
-        wider = dataclasses.replace(usual, beam=max(beam, WIDE_BEAM))
         if n_best < 1 or (n_best > beam and not options.is_sampling):
             raise InputError(
                 f"n_best (--n-best) must be from 1 to the beam of {beam}, not {n_best}."
             )
         sampling = SamplingOptions.of({k: getattr(options, k) for k in SamplingOptions.declared()})
-
-        def search(texts: list[str], wide: bool) -> list[list[Draft]]:
-            how, count = (wider, wider.beam) if wide else (usual, n_best)
-            way = sampling if sampling.is_sampling else how
-            return searching.search(self._stored, self._engine, texts, way, count)
-
+        search = SearchOptions(beam=beam, length_penalty=options.length_penalty)
+        model = searching.Searcher(self._stored, self._engine, search, sampling, n_best)
         split = self._stored.record.split if options.split is None else options.split
-        penalty = options.length_penalty
-        return Job(self._layout, self._memory, search, split, n_best, penalty, self._min_score)
+        return Stages(self._rules, model, split, self._min_score)
 
     def _tokenizer(self, side: str) -> Tokenizer:
         if side not in ("source", "target"):
@@ -282,13 +300,6 @@ class Translator:
                 f"A text has {longest:,} tokens, and the limit is {limit:,}. Split it."
             )
         return sentences
-
-
-def _with_progress(job: Job, segments: Sequence[Segment]) -> list[Result]:
-    groups = [segments[i : i + 500] for i in range(0, len(segments), 500)]
-    return [
-        r for group in console.with_bar(groups, len(segments), "texts") for r in job.results(group)
-    ]
 
 
 def _warn(number: int, notes: Iterable[str]) -> None:

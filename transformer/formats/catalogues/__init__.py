@@ -1,0 +1,1 @@
+"""Files of separate strings: bilingual ones, and those that keep one language by key."""

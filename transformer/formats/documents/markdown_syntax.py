@@ -1,0 +1,117 @@
+"""A Markdown parser for CommonMark and the dialects of GitHub, MkDocs and Docusaurus.
+
+It only has to tell text from what must stay, and to keep the spelling of the latter.
+"""
+
+import functools
+import re
+from collections.abc import Callable
+from typing import Any
+
+MAX_NESTING = 100  # a level of a list counts twice
+# Lines that open or close a block, or describe one. Each may have a title.
+_MARKER_LINE = re.compile(
+    r":::|///|\[![\w-]+\](?![(\[])|\{:.*\}$|\{[#.][^{}]*\}$|\*\[.+\]:|--8<--|\[TOC\]$"
+)
+TITLE = re.compile(
+    r"""[!?=]{3}[+!]? +(?:[^"]*"(?P<quoted>.*)"|[\w-]+ +(?!inline\b)(?P<bare>[^"]+))"""
+    r"|:{3,} *[\w-]+(?:\[(?P<bracketed>.*)\]|(?:\{[^{}]*\})? +(?P<after_colons>[^{].*))"
+    r"|/{3,}[^|]*\| *(?P<after_bar>.+)"
+    r"|\[![\w-]+\][-+]? +(?P<after_alert>.+)"
+)
+_TAB = re.compile(r"""(?m)^([ \t>]*)===[!+]? (?=")""")
+_VERBATIM = re.compile(
+    r"(?P<anchor>\[\^[^\[\]\s]{1,99}\])"  # a footnote's number
+    r"|(?P<attributes>\{(?:[#:.]| ?[\w-]+=| [#.])[^{}]{0,500}\})"
+    r"|\{[%{][^{}]{0,500}\}+|\{\w+\}|%\(\w+\)\w|(?<!\w):[a-z][\w+-]{1,60}:(?!\w)"  # and templates
+    r"|\$\$[^$]+\$\$|\$(?=\S)[^$`]{1,500}(?<=\S)\$(?!\d)"  # maths
+    r"|\\\((?:[^\\]|\\[^()]){1,500}?\\\)|\\\[(?=[^\[\]]*[\n=^])(?:[^\\]|\\[^\[\]]){1,2000}?\\\]"
+)
+_REST_OF_URL = re.compile(r"://[^\s<>\[\]]*[^\s<>\[\].,;:!?)*_~'\"]")
+
+
+def blocks(text: str, environment: dict[str, Any]) -> list[Any]:
+    """Return the tokens of a document. Their lines are the text's own, but not their columns."""
+    text = _TAB.sub(r"\1!!! ", text)  # MkDocs' tabs are laid out as its admonitions are
+    if re.search(r"(?m)^[ \t>]*[!?]{3}", text):  # the plugin would end one at two empty lines
+        text = re.sub(r"(?<=\n\n)(?=\n)|(?<=\r\n\r\n)(?=\r\n)", " " * 16, text)
+    environment["lines to the last $$"] = _last_maths_line(text)
+    return parser().parse(text, environment)
+
+
+@functools.cache
+def parser() -> Any:
+    from markdown_it import MarkdownIt, rules_inline
+    from mdit_py_plugins import admon, amsmath, deflist, footnote
+    from mdit_py_plugins.dollarmath.index import math_block_dollar
+
+    markdown = MarkdownIt("commonmark", {"maxNesting": MAX_NESTING})
+    markdown.enable(["table", "strikethrough"]).disable("text_join")
+    markdown.use(admon.admon_plugin).use(deflist.deflist_plugin).use(amsmath.amsmath_plugin)
+    markdown.use(footnote.footnote_plugin, inline=False, move_to_end=False).disable("footnote_ref")
+    ends_a_paragraph: Any = {"alt": ["paragraph", "reference", "blockquote", "list"]}
+    maths = functools.partial(_maths_block, math_block_dollar(allow_blank_lines=True))
+    markdown.block.ruler.before("fence", "maths", maths, ends_a_paragraph)
+    markdown.block.ruler.before("fence", "marker_line", _marker_line, ends_a_paragraph)
+    markdown.inline.ruler.before("escape", "verbatim", _verbatim)
+    for name in ("link", "image", "backticks", "autolink"):
+        rule = getattr(rules_inline, name.removesuffix("s"))
+        markdown.inline.ruler.at(name, functools.partial(_with_spelling, rule))
+    return markdown
+
+
+def _last_maths_line(text: str) -> int:
+    ends = [found.end() for found in re.finditer(r"(?m)\$\$[ \t]*(\([^()\n]*\))?[ \t\r]*$", text)]
+    return text.count("\n", 0, ends[-1]) + 1 if ends else 0
+
+
+def _line(state: Any, number: int) -> str:
+    return state.src[state.bMarks[number] + state.tShift[number] : state.eMarks[number]].rstrip()
+
+
+def _maths_block(rule: Callable[..., bool], state: Any, line: int, end: int, silent: bool) -> bool:
+    """The plugin's rule, which by itself cannot end a paragraph, and may search in vain."""
+    if line >= state.env.get("lines to the last $$", 0):
+        return False
+    return _line(state, line) == "$$" if silent else rule(state, line, end, silent)
+
+
+def _marker_line(state: Any, line: int, end: int, silent: bool) -> bool:
+    if state.is_code_block(line) or not _MARKER_LINE.match(_line(state, line)):
+        return False
+    if not silent:
+        token = state.push("marker_line", "", 0)
+        token.map, token.content, state.line = [line, line + 1], _line(state, line), line + 1
+    return True
+
+
+def _verbatim(state: Any, silent: bool) -> bool:
+    """Make one token of what must stay as it is written, before any escape in it is undone."""
+    found, scheme = _VERBATIM.match(state.src, state.pos, state.posMax), ""
+    if not found and not silent and (before := re.search(r"\b(https?|ftp)$", state.pending[-6:])):
+        found, scheme = _REST_OF_URL.match(state.src, state.pos, state.posMax), before[0]
+    if not found or (silent and found[0].startswith("[")):  # brackets count in a link's text
+        return False
+    if not silent:
+        state.pending = state.pending.removesuffix(scheme)
+        token = state.push("verbatim", "", 0)
+        token.content, token.info = scheme + found[0], found.lastgroup or ""
+    state.pos = found.end()
+    return True
+
+
+def _with_spelling(rule: Callable[[Any, bool], bool], state: Any, silent: bool) -> bool:
+    """The parser keeps no spelling of links and code, so their last token gets it here."""
+    start, count = state.pos, len(state.tokens)
+    if not rule(state, silent):
+        return False
+    if not silent and state.tokens[count:] and state.tokens[-1].type != "text":
+        spelling = state.src[start : state.pos]
+        if spelling[0] in "[!":
+            bracket = start + (spelling[0] == "!")
+            label = state.md.helpers.parseLinkLabel(state, bracket)
+            spelling = state.src[label : state.pos]
+            if spelling in ("]", "][]"):  # its text is also the name of its target
+                spelling = f"][{state.src[bracket + 1 : label]}]"
+        state.tokens[-1].meta = {"spelling": spelling.replace("\n", " ")}
+    return True
