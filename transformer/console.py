@@ -1,6 +1,8 @@
 """Messages for people. They go to standard error, which leaves standard output to results."""
 
 import contextlib
+import contextvars
+import re
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sized
@@ -31,7 +33,22 @@ class _Screen:
 screen = _Screen()
 
 
+# Whether a command is running. In Python, an option is a keyword and not a flag.
+is_command = contextvars.ContextVar("is_command", default=False)
+_FLAG = re.compile(r"""`[^`]*`|(?<![^\s(])--(no-)?([a-z][a-z-]*)( auto\b)?""")
+
+
+def _for_this_caller(message: str) -> str:
+    def keyword(flag: re.Match[str]) -> str:
+        value = "=False" if flag[1] else '="auto"' if flag[3] else ""
+        return flag[2].replace("-", "_") + value if flag[2] else flag[0]
+
+    return message if is_command.get() else _FLAG.sub(keyword, message)
+
+
 def say(message: str) -> None:
+    """Write a line. One that starts with spaces shows the user's own text, and stays as it is."""
+    message = message if message.startswith("  ") else _for_this_caller(message)
     if "tqdm" in sys.modules:  # only then can a progress bar be in the way
         sys.modules["tqdm"].tqdm.write(message, file=screen)
     else:
@@ -44,7 +61,7 @@ def silent(message: str) -> None:
 
 def warn(message: str) -> None:
     """Tell of something that may make a result wrong. Being quiet never hides this."""
-    warnings.warn(message, stacklevel=2)
+    warnings.warn(_for_this_caller(message), stacklevel=2)
 
 
 def with_bar(groups: Iterable[Group], total: int, unit: str) -> Iterator[Group]:

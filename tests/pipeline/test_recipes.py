@@ -1,9 +1,6 @@
-from types import SimpleNamespace
-
 from transformer.config.options import TrainOptions
 from transformer.pipeline import recipes
-from transformer.pipeline.pace import PaceCheck
-from transformer.pipeline.recipes import Hardware, Settings, Workload, choose_vocab_size
+from transformer.pipeline.recipes import Hardware, Workload, choose_vocab_size
 
 CPU, GPU = Hardware(0, 2), Hardware(1, 2)
 
@@ -79,10 +76,9 @@ def test_the_papers_recipe_has_its_rate_and_a_warm_up_that_fits_the_budget():
     assert (short.warmup_steps, short.num_layers) == (100, 4)
 
 
-def test_a_speed_far_from_the_guess_is_said_once():
-    settings = Settings.of(multi30k_sized(max_minutes=60))
-    for seconds_a_step, expected in (0.35, []), (4.096, ["--epochs 4."]):
-        check = PaceCheck(settings, Workload(30_000, 450_000, CPU), 60, (said := []).append)
-        for step in range(200):
-            check.on_step(SimpleNamespace(step=step, seconds=step * seconds_a_step))
-        assert [line[-11:] for line in said] == expected
+def test_a_budget_in_minutes_goes_by_the_speed_that_was_measured():
+    options = TrainOptions(max_minutes=60)
+    slow, fast = (
+        recipes.choose(options, Workload(30_000, 450_000, CPU, s), 8000) for s in (300, 9000)
+    )
+    assert (slow.dropout, fast.dropout) == (0, 0.2)

@@ -41,7 +41,8 @@ def main(command: str | None = None) -> NoReturn:
 
 
 def run(arguments: Sequence[str]) -> int:
-    """Returns the exit status."""
+    """Return the exit status."""
+    earlier = console.is_command.set(True)
     try:
         status = _dispatch(*arguments or ["--help"])
         print(end="", flush=True)
@@ -58,6 +59,8 @@ def run(arguments: Sequence[str]) -> int:
     except MemoryError:
         console.say("Error: There is not enough memory. Choose a smaller model or smaller batches.")
         return 2
+    finally:
+        console.is_command.reset(earlier)
     return status
 
 

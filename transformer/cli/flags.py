@@ -4,6 +4,7 @@ import argparse
 import difflib
 import re
 import shlex
+import sys
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -33,7 +34,10 @@ def parse(
     kind: type[Options], arguments: Sequence[str], usage: str, about: str
 ) -> tuple[dict[str, Any], list[str]]:
     """The options that were given, still as text, and the arguments that are no flags."""
+    script, command = Path(sys.argv[0]).name, kind.__name__.removesuffix("Options").lower()
+    program = "python -m transformer" if script == "__main__.py" else "transformer"
     parser = _Parser(
+        prog=f"python {script}" if script == f"{command}.py" else f"{program} {command}",
         usage=f"%(prog)s {usage}",
         description=about,
         epilog="--flagfile FILE reads more flags from a file, one to a line.",

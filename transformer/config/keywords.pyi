@@ -53,6 +53,7 @@ class TrainKeywords(TypedDict, total=False):
     test_data: Any
     test_source: Any
     test_target: Any
+    monolingual: Any
     init_from: Any
     prefix: str | None
     task: str | None
@@ -61,6 +62,8 @@ class TrainKeywords(TypedDict, total=False):
     dry_run: bool | None
     max_length: int | None
     max_length_ratio: float | None
+    filter: bool | None
+    rejected: str | None
     keep_empty: bool | None
     keep_duplicates: bool | None
     keep_overlap: bool | None
@@ -110,6 +113,8 @@ class PrepareKeywords(TypedDict, total=False):
     both_directions: bool | None
     max_length: int | None
     max_length_ratio: float | None
+    filter: bool | None
+    rejected: str | None
     keep_empty: bool | None
     keep_duplicates: bool | None
     keep_overlap: bool | None

@@ -170,6 +170,9 @@ class TrainOptions(TrainerOptions, CodeOptions, DataOptions, FolderOptions):
     test_data: Any = option(None, "data", DATA, "pairs to score once, at the end", metavar="FILE")
     test_source: Any = option(None, "data", DATA, "test sources", metavar="FILE")
     test_target: Any = option(None, "data", DATA, "test targets", metavar="FILE")
+    monolingual: Any = option(
+        None, "data", COMMON, "text in the target language, a sentence to a line, which is "
+        "translated back and learnt from too", metavar="FILE")
     init_from: str | None = option(
         None, "data", COMMON, "fine-tune this run, or this pretrained model, such as "
         "google-t5/t5-small; auto takes OPUS-MT for the data's languages",
@@ -192,6 +195,12 @@ class TrainOptions(TrainerOptions, CodeOptions, DataOptions, FolderOptions):
     max_length_ratio: float | None = option(
         None, "identity", CLEANING, "drop pairs with a side this many times too long; 0 keeps all "
         "(default: 4 for translation, 0 for text)", least=0)
+    filter: bool = option(
+        True, "identity", CLEANING, "drop translation pairs that are clearly noise: in another "
+        "language, copied, mis-encoded or unrelated")
+    rejected: str | None = option(
+        None, "local", CLEANING, "write each dropped pair to this table, with its place and the "
+        "reason", metavar="FILE")
     keep_empty: bool = option(False, "identity", CLEANING, "keep pairs with one side empty")
     keep_duplicates: bool = option(False, "identity", CLEANING, "keep repeated pairs")
     keep_overlap: bool = option(

@@ -133,24 +133,25 @@ class Batches:
         return rows
 
 
+def tagged(side: Sentences, tags: Sequence[int]) -> Sentences:
+    """Return the sentences with those ids before each."""
+    ends = np.cumsum(side.lengths, dtype=np.int64)
+    starts = np.repeat(ends - side.lengths, len(tags))
+    ids = side.ids[: side.lengths.sum(dtype=np.int64)]
+    ids = np.insert(ids, starts, np.tile(np.array(tags, int), len(side)))
+    return Sentences(ids, side.lengths + len(tags))
+
+
+def together(*parts: Sentences) -> Sentences:
+    ids = [tagged(part, ()).ids for part in parts]  # a file's may have filling at their end
+    return Sentences(np.concatenate(ids), np.concatenate([part.lengths for part in parts]))
+
+
 def both_ways(
     sources: Sentences, targets: Sentences, there: Sequence[int], back: Sequence[int]
 ) -> tuple[Sentences, Sentences]:
-    """The pairs and their reverses, with each way's tags before its sources."""
-
-    def tagged(side: Sentences, tags: Sequence[int]) -> Sentences:
-        ends = np.cumsum(side.lengths, dtype=np.int64)
-        starts = np.repeat(ends - side.lengths, len(tags))
-        ids = np.insert(side.ids[: ends[-1]], starts, np.tile(np.array(tags, int), len(side)))
-        return Sentences(ids, side.lengths + len(tags))
-
-    def joined(a: Sentences, b: Sentences) -> Sentences:
-        return Sentences(np.concatenate([a.ids, b.ids]), np.concatenate([a.lengths, b.lengths]))
-
-    return (
-        joined(tagged(sources, there), tagged(targets, back)),
-        joined(tagged(targets, ()), tagged(sources, ())),
-    )
+    """Return the pairs and their reverses, with each way's tags before its sources."""
+    return together(tagged(sources, there), tagged(targets, back)), together(targets, sources)
 
 
 def pad(rows: Sequence[Sequence[int]], least: int = 0) -> np.ndarray:

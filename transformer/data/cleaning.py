@@ -43,14 +43,17 @@ class Spool:
         self.too_long = np.frombuffer(too_long, bool)
         self.kept = np.ones(len(self.sizes), bool)
         self.dropped: dict[str, int] = {}
+        self.reasons = np.zeros(len(self.sizes), np.uint8)  # places in `dropped`, from 1
 
     def drop(self, reason: str, unwanted: np.ndarray) -> None:
-        self.count(reason, int((unwanted & self.kept).sum()))
+        self.note(reason, np.flatnonzero(unwanted & self.kept))
         self.kept &= ~unwanted
 
-    def count(self, reason: str, number: int) -> None:
-        if number:
-            self.dropped[reason] = self.dropped.get(reason, 0) + number
+    def note(self, reason: str, rows: np.ndarray) -> None:
+        """Record why those rows are not trained on."""
+        if len(rows):
+            self.dropped[reason] = self.dropped.get(reason, 0) + len(rows)
+            self.reasons[rows] = list(self.dropped).index(reason) + 1
 
     def pairs(self, chosen: np.ndarray) -> Iterator[Pair]:
         self._file.seek(0)

@@ -1,6 +1,7 @@
 """A corpus as ids: prepared from its sources, and kept in the run's cache."""
 
 import contextlib
+import functools
 import itertools
 import json
 import tempfile
@@ -13,9 +14,11 @@ import numpy as np
 
 from transformer.config.options import TrainOptions
 from transformer.console import Say, count, warn
-from transformer.data import alignment, cleaning, masking
+from transformer.data import alignment, cleaning, masking, noise
 from transformer.data.batching import Sentences
 from transformer.data.cleaning import Spool
+from transformer.data.monolingual import read_monolingual
+from transformer.data.rejected import Rejected
 from transformer.data.sources import SPLIT_NAMES, Sources
 from transformer.data.task import choose_task
 from transformer.errors import InputError
@@ -90,8 +93,12 @@ class Text:
     ) -> None:
         self._sources, self._options = sources, options
         stack.enter_context(files.naming_the_temporary_folder())
+        self._rejected = Rejected(options, stack) if options.rejected else None
+        read = (
+            functools.partial(self._rejected.reading, sources) if self._rejected else sources.read
+        )
         self._spools = spools = {
-            split: Spool(sources.read(split), options.max_length, stack)
+            split: Spool(read(split), options.max_length, stack)
             for split in SPLIT_NAMES
             if split in sources
         }
@@ -108,6 +115,9 @@ class Text:
         cleaning.clean(train, others, options, self.max_length_ratio)
         for split, spool in spools.items():
             _check_some_left(split, spool, bool(spool.kept.any()))
+        self._as_read = train.spread(JUDGED)  # what is wrong with all of it is refused, not dropped
+        if is_translation and options.filter and not sources.starter:
+            noise.drop_noise(train)
         self._chosen = {split: (spool, spool.kept) for split, spool in spools.items()}
         if "valid" not in spools:
             seed = options.seed if held_out_by == "seed" else None
@@ -128,7 +138,7 @@ class Text:
         """Refuse translations that are in other languages than those, or out of step."""
         for split, spool in self._spools.items():
             name = SPLIT_NAMES[split]
-            identical = np.mean(spool.hashes[:, 0] == spool.hashes[:, 1])
+            identical = np.mean(spool.hashes[spool.kept, 0] == spool.hashes[spool.kept, 1])
             if identical > (0.5 if self.task == "translation" else 0.99):
                 warn(
                     f"The two sides of the {name} are identical in {identical:.0%} of the pairs. "
@@ -136,7 +146,8 @@ class Text:
                 )
             if self.task != "translation" or self._sources.starter:
                 continue
-            alignment.check_languages(spool.spread(JUDGED), languages, name)
+            sample = self._as_read if split == "train" else spool.spread(JUDGED)
+            alignment.check_languages(sample, languages, name)
             if fault := alignment.find_misalignment(spool.sizes):
                 message = f"In the {name}: {fault.description}"
                 if fault.is_large and not self._options.keep_misaligned:
@@ -156,6 +167,15 @@ class Text:
             self._masked(train.pairs(train.kept & (lots * self.size < SAMPLE_BYTES)), "train")
         )
 
+    def monolingual(self, say: Say) -> list[str]:
+        """Return the lines of the monolingual text that may be used, masked as targets are."""
+        held_out = [
+            s.hashes[rows, 1] for split, (s, rows) in self._chosen.items() if split != "train"
+        ]
+        targets = [target for _, target in self._spools["train"].spread(noise.SAMPLE)]
+        lines = read_monolingual(self._options, targets, np.concatenate(held_out), self.count, say)
+        return [masking.masked((line, line))[1] for line in lines] if self.protect else lines
+
     def source_hashes(self) -> dict[str, np.ndarray]:
         found = {split: spool.hashes[rows, 0] for split, (spool, rows) in self._chosen.items()}
         if self._options.both_directions:  # then its targets are learnt as sources too
@@ -165,12 +185,13 @@ class Text:
 
     def tokenized(self, tokenizers: Sides[Tokenizer], say: Say) -> Corpus:
         """Also reports on the data, now that all which is dropped is known."""
-        splits = {
-            split: _tokenized(
-                spool, self._masked(spool.pairs(rows), split), tokenizers, self._options.max_length
-            )
-            for split, (spool, rows) in self._chosen.items()
-        }
+        splits: dict[str, Split] = {}
+        for split, (spool, rows) in self._chosen.items():
+            pairs = self._masked(spool.pairs(rows), split)
+            splits[split], fits = tokenized(pairs, tokenizers, self._options.max_length)
+            spool.note(cleaning.TOO_LONG, np.flatnonzero(rows)[~fits])
+        if self._rejected:
+            self._rejected.write(self._spools)
         self._sources.report(say)
         for split, spool in self._spools.items():
             _check_some_left(split, spool, len(splits[split][0]) > 0)
@@ -178,6 +199,9 @@ class Text:
             lost = sum(n for why, n in spool.dropped.items() if why != cleaning.DUPLICATE)
             tell = warn if lost > LARGE_LOSS * len(spool.kept) else say
             tell(f"Read {count(len(spool.kept), 'pair')} of {SPLIT_NAMES[split]}.{dropped}")
+        is_noisy = any("--no-filter" in reason for reason in self._spools["train"].dropped)
+        if is_noisy and not self._rejected:
+            say("To see what was dropped, give --rejected with a file's name.")
         if not len(splits["valid"][0]):
             warn("There are too few pairs to hold any out, so validation uses the training pairs.")
             return Corpus(tokenizers, {**splits, "valid": splits["train"]})
@@ -192,10 +216,14 @@ class Text:
         return self._practice.added(pairs) if split == "train" else pairs
 
 
-def _tokenized(
-    spool: Spool, pairs: Iterator[Pair], tokenizers: Sides[Tokenizer], max_length: int
-) -> Split:
-    """The ids go to nameless files, which are then mapped into memory."""
+def tokenized(
+    pairs: Iterator[Pair], tokenizers: Sides[Tokenizer], max_length: int
+) -> tuple[Split, np.ndarray]:
+    """Return the ids of the pairs that are short enough, and which those are.
+
+    The ids go to nameless files, which are then mapped into memory.
+    """
+    are_kept = [np.zeros(0, bool)]
     dtype = np.uint16 if max(map(len, tokenizers.both())) <= 2**16 else np.int32
     lengths = [np.zeros((2, 0), np.uint16)]
     with tempfile.TemporaryFile() as source_file, tempfile.TemporaryFile() as target_file:
@@ -204,7 +232,7 @@ def _tokenized(
             sides = list(map(Tokenizer.encode, tokenizers.both(), zip(*chunk, strict=True)))
             sizes = np.array([list(map(len, side)) for side in sides])
             fits = sizes.max(0) <= max_length
-            spool.count(cleaning.TOO_LONG, int((~fits).sum()))
+            are_kept.append(fits)
             lengths.append(sizes[:, fits].astype(np.uint16))
             for file, side in zip(outputs, sides, strict=True):
                 ids = itertools.chain.from_iterable(itertools.compress(side, fits))
@@ -214,7 +242,8 @@ def _tokenized(
             file.flush()
         source, target = (np.memmap(file, dtype, "r") for file in outputs)
     source_lengths, target_lengths = np.concatenate(lengths, 1)
-    return Sentences(source, source_lengths), Sentences(target, target_lengths)
+    split = Sentences(source, source_lengths), Sentences(target, target_lengths)
+    return split, np.concatenate(are_kept)
 
 
 def _check_some_left(split: str, spool: Spool, some: bool) -> None:

@@ -54,6 +54,8 @@ class TextSetup:
         if is_new:
             folder.check_room_for(record)
             folder.clear(say)
+            if "monolingual" not in record.data.content:
+                folder.clear_stages()
         elif isinstance(found, BareRecord | None) or _text_of(found) != _text_of(record):
             raise InputError(
                 f"{folder} holds a run on other data, or with another tokenizer. Choose another "

@@ -66,6 +66,13 @@ class Sources:
             yield source, target
         self.fingerprints[split] = digest.hexdigest()
 
+    def place(self, split: str, number: int) -> str:
+        """Return where the pair stands that was read last, which is the split's `number`th."""
+        pairs = self._splits[split]
+        return (
+            pairs.place() if isinstance(pairs, Reader) else f"{SPLIT_NAMES[split]}, pair {number}"
+        )
+
     def fingerprint(self, split: str) -> str:
         """The same for the same pairs, whatever their file's name or format."""
         if split not in self.fingerprints:

@@ -96,6 +96,12 @@ class Reader:
         """The pairs as they were written. Those of a catalogue also have a context and a form."""
         return self._pass(replace(self._request, verbatim=True))
 
+    def place(self) -> str:
+        """Return where the pair stands that was yielded last."""
+        file, request = self._reading
+        at = f"line {request.place}" if isinstance(request.place, int) else request.place
+        return f"{file}, {at}" if request.place else str(file)
+
     def _pass(self, request: Request) -> Iterator[Pair]:
         corpora, found = self._corpora, False
         if len(corpora) > 1:
@@ -104,7 +110,7 @@ class Reader:
         for files in corpora:
             if (pairs := self._begun(files, request, alone=len(self._corpora) == 1)) is not None:
                 self.source_lang, self.target_lang = request.source_lang, request.target_lang
-                found = True
+                found, self._reading = True, (files[0], request)
                 yield from pairs
         if not found:
             names: Sequence[object] = self._folders or [file for files in corpora for file in files]
@@ -116,7 +122,7 @@ class Reader:
 
     def _begun(self, files: list[File], request: Request, alone: bool) -> Iterator[Pair] | None:
         """A corpus's pairs, if it has any. A folder may hold files that are no corpus at all."""
-        before = request.source_lang, request.target_lang
+        before, request.place = (request.source_lang, request.target_lang), 0
         try:
             pairs = _read(files, request)
             return chain([next(pairs)], pairs)

@@ -30,6 +30,7 @@ class Request:
     warnings: list[str] = field(default_factory=list)  # the notes that may mean a loss
     declared_languages: Languages = None, None  # of the latest file to translate
     verbatim: bool = False  # for a memory: with line breaks, and what else a catalogue knows
+    place: int | str = 0  # the line, or the row or key, of the pair that was yielded last
     to_write: bool = False  # the file is to be translated, and not read for its pairs
     paragraphs: bool | None = None  # whether to join the lines of a text file
     fragments: frozenset[str] = frozenset()  # that the links of other files lead to

@@ -79,10 +79,14 @@ class Document:
     def entries(self, where: object, request: Request) -> Iterator[Entry]:
         """Yield the reviewed translations: for a memory all, and for training the plain pairs."""
         left_out = Counter[State]()
+        line, offset = 1, 0
         for unit in self.units:
             if unit.state is not State.REVIEWED:
                 left_out[unit.state] += 1
                 continue
+            if isinstance(unit.place, int):
+                line, offset = line + self.text.count("\n", offset, unit.place), unit.place
+            request.place = unit.place if isinstance(unit.place, str) else line
             for entry in unit.entries:
                 if request.verbatim or not (entry.counts or MARK.search(entry.source)):
                     yield entry

@@ -16,9 +16,14 @@ from transformer.formats import Pair
 from transformer.pipeline.new_run import Plan
 from transformer.pipeline.recipes import PAPER_WARMUP
 from transformer.storage.run_folder import RunFolder
+from transformer.text.masks import NAME
 
 SAMPLES = 3
 _WHY = ", for the targets do not keep their sources' codes and digits"
+_WHAT_CHRF_MEANS = (
+    "chrF goes from 0 to 100. As a rough guide, below 30 is of no use, 45 gives the gist, and from "
+    "60 it is good."
+)
 LITTLE_DATA = 100_000  # pairs
 
 
@@ -27,22 +32,28 @@ def introduce(plan: Plan, say: Say) -> None:
     if record.origin and plan.is_resumed:
         say(f"This run started from {record.origin}.")
     source, target = plan.corpus.pairs("train", 1)[0]
+    note = " (X1 stands for a placeholder)" if options.protect and NAME.search(source) else ""
     direction = f"{record.source_lang or 'source'} to {record.target_lang or 'target'}"
     direction += ", and back" if options.both_directions else ""
-    say(f"Direction: {direction}. First pair: {source!r} -> {target!r}")
+    say(f"Direction: {direction}. First pair: {source!r} -> {target!r}{note}")
     settings, custom = plan.settings, record.custom
     kind = "" if options.tokenizer in (None, "bpe") else f" ({options.tokenizer})"
+    source_tokenizer, target_tokenizer = plan.corpus.tokenizers.both()
+    is_shared = record.tokenizers.source == record.tokenizers.target
+    sizes = [len(target_tokenizer)] if is_shared else [len(source_tokenizer), len(target_tokenizer)]
     parts = [f"the model of {custom.name}"] if custom else []
     if not custom or custom.settings:
         parts.append(_described_model(plan))
     parts += [
-        f"vocabulary {len(plan.corpus.tokenizers.target):,}{kind}",
+        f"vocabulary {' and '.join(f'{size:,}' for size in sizes)}{kind}",
         f"batches of {settings.batch_tokens:,} tokens",
     ]
     if not custom or custom.settings:
         parts.append(f"dropout {settings.dropout:g}")
         parts += [f"word dropout {settings.word_dropout:g}"] if settings.word_dropout else []
-    parts.append(f"{settings.optimizer} at {settings.learning_rate:.3g}")
+    parts.append(
+        f"optimizer {settings.optimizer} with a learning rate of {settings.learning_rate:.3g}"
+    )
     parts += [f"{', '.join(options.freeze)} frozen"] if options.freeze else []
     say(f"Settings: {', '.join(parts)}.")
     if options.recipe == "paper":
@@ -51,11 +62,15 @@ def introduce(plan: Plan, say: Say) -> None:
             warmup += f": a fifth of this budget, where the paper has {PAPER_WARMUP:,}"
         say(f"This is the paper's recipe, with {warmup}.")
     if options.protect:
-        say("Protection is on: placeholders and tags are masked as X1, X2 (--no-protect).")
+        say(
+            "Protection is on: placeholders such as %s, and tags, come through intact (--no-protect)."
+        )
     elif not record.protect and record.task == "translation":
         was_asked = "protect" in plan.run.given or options.recipe == "paper"
         why = "" if was_asked or plan.is_resumed else _WHY
         say(f"Protection is off{why} (--protect).")
+    if (speed := plan.run.tokens_per_second) and not plan.is_resumed:
+        say(f"The settings suit the {speed:,.0f} tokens a second that were measured here.")
     if not options.budgeted:
         say("No budget was given, so training goes on until validation stops improving.")
 
@@ -105,6 +120,8 @@ def conclude(
             say(f"  {name:11}{text[:200]}{'...' if len(text) > 200 else ''}")
         say("")
     record = plan.record
+    if record.task == "translation":
+        say(_WHAT_CHRF_MEANS)
     is_from_nothing = not (plan.options.init_from or record.data.starter)
     if record.task == "translation" and is_from_nothing and (record.data.pairs or 0) < LITTLE_DATA:
         say(
@@ -117,12 +134,14 @@ def conclude(
 def _next_command(folder: RunFolder, code: Sequence[Builder], sentence: str) -> str:
     """How to translate, in the way that this training was started."""
     program = Path(sys.argv[0])
-    if "transformer.cli" not in sys.modules:
+    if not console.is_command.get():
         names = (repr(one.spelling) if ":" in one.name else one.name for one in code)
         more = "".join(f", architecture={name}" for name in names)
         return f"Translator.load({folder.name!r}{more}).translate({sentence!r})"
     command = ["transformer", "translate"]
-    if program.suffix == ".py":
+    if program.name == "__main__.py":
+        command = ["python", "-m", *command]
+    elif program.name == "train.py" and program.with_name("translate.py").exists():
         command = ["python", str(program.with_name("translate.py"))]
     command += [] if folder.name == DEFAULT_FOLDER else [f"--checkpoint-folder={folder.name}"]
     command += [word for one in code for word in ("--architecture", one.spelling)]

@@ -11,17 +11,18 @@ from typing import Any
 
 import numpy as np
 
-from transformer import machine
+from transformer import devices, machine
 from transformer.config.architecture import check_heads
 from transformer.config.options import SIZES, TrainOptions
 from transformer.console import Say, count, warn
-from transformer.data import overlap
+from transformer.data import monolingual, overlap
 from transformer.data.corpus import Corpus, Text
 from transformer.data.prepared import TextSetup
 from transformer.data.sources import SPLIT_NAMES, Sources
 from transformer.errors import InputError
-from transformer.pipeline import directions, recipes, remembering, start, tokenizers
+from transformer.pipeline import directions, recipes, remembering, speed, stages, start, tokenizers
 from transformer.pipeline.recipes import Hardware, Settings, Workload
+from transformer.pipeline.stages import BackTranslation
 from transformer.storage.record import Data, Record, Run, Sides, Tags
 from transformer.storage.run_folder import describe, digest
 from transformer.storage.stored_model import StoredModel
@@ -42,6 +43,7 @@ class Plan:
     run: Run
     weights: Mapping[str, np.ndarray] | None = None  # to start from
     is_resumed: bool = False
+    back_translation: BackTranslation | None = None  # what is to be done before training
 
     @property
     def settings(self) -> Settings:
@@ -60,14 +62,48 @@ class Plan:
 class _Beginning:
     """What differs between a run from nothing and one from a model."""
 
-    options: TrainOptions
+    choice: "_Choice"
     corpus: Corpus
     record: Record
     trained_on: np.ndarray
     weights: Mapping[str, np.ndarray] | None = None
 
 
-def plan_new_run(given: dict[str, Any], found: Record | None, say: Say) -> Plan:
+@dataclass(frozen=True)
+class _Choice:
+    options: TrainOptions
+    tokens_per_second: float | None
+    back_translation: BackTranslation | None
+
+
+@dataclass(frozen=True)
+class _Chooser:
+    """Fills in the settings that are still open, once the corpus is known."""
+
+    lines: list[str]  # of monolingual text
+    may_measure: bool
+    known_speed: float | None  # from a start on the same run that never saved
+
+    def __call__(
+        self, options: TrainOptions, corpus: Corpus, is_pretrained: bool = False
+    ) -> _Choice:
+        work, vocab_size = workload(corpus, options), len(corpus.tokenizers.target)
+        if options.max_minutes and self.may_measure and not devices.in_cluster():
+            shape = recipes.choose_shape(options, work, vocab_size)
+            work = dataclasses.replace(
+                work, speed=self.known_speed or speed.measure(shape, options)
+            )
+        if not self.lines:
+            return _Choice(
+                recipes.choose(options, work, vocab_size, is_pretrained), work.speed, None
+            )
+        options, back = stages.choose(options, work, vocab_size, is_pretrained, self.lines)
+        return _Choice(options, work.speed, back)
+
+
+def plan_new_run(
+    given: dict[str, Any], found: Record | None, say: Say, may_measure: bool = True
+) -> Plan:
     presets = recipes.PAPER if given.get("recipe") == "paper" else {}
     options = TrainOptions.of({**presets, **given})
     sources, model = _checked_before_reading(options, given, say)
@@ -75,10 +111,15 @@ def plan_new_run(given: dict[str, Any], found: Record | None, say: Say) -> Plan:
         text = Text(sources, options, stack)
         if options.init_from and not model:  # "auto" waited for the data's languages
             model = start.open_start(options.init_from, sources.languages, say)
+        is_continued = found and found.run and options.monolingual and not options.overwrite
+        known_speed = found.run.tokens_per_second if is_continued and found and found.run else None
+        choose = _Chooser(
+            text.monolingual(say) if options.monolingual else [], may_measure, known_speed
+        )
         if model:
-            beginning = _from_model(model, given, sources, text, say)
+            beginning = _from_model(model, given, sources, text, choose, say)
         else:
-            beginning = _from_nothing(options, sources, text, say)
+            beginning = _from_nothing(options, sources, text, choose, say)
     if text.task == "text":
         reason = f", because {text.task_reason}" if text.task_reason else ""
         say(f"Task: text{reason}. The model gets each input whole and unchanged (--task).")
@@ -87,7 +128,7 @@ def plan_new_run(given: dict[str, Any], found: Record | None, say: Say) -> Plan:
 
     corpus, record = beginning.corpus, beginning.record
     options = dataclasses.replace(
-        beginning.options,
+        beginning.choice.options,
         task=text.task,
         protect=text.protect,
         max_length_ratio=text.max_length_ratio,
@@ -98,12 +139,15 @@ def plan_new_run(given: dict[str, Any], found: Record | None, say: Say) -> Plan:
         content["weights"] = start.fingerprint(model)
     if own_tokenizer := tokenizers.fingerprint(options.tokenizer):
         content["tokenizer"] = own_tokenizer
+    if options.monolingual:
+        content["monolingual"] = monolingual.fingerprint(options)
     stored = remembering.storable(options)
     run = Run(
         stored,
         given=tuple(sorted(given.keys() & stored.keys())),
         cache=digest(json.dumps([content, dataclasses.asdict(record.tokenizers)]).encode())[:16],
         sampled_softmax=not model,  # a trained model finds likely what the new targets lack
+        tokens_per_second=beginning.choice.tokens_per_second,
     )
     longest = max(record.longest.both())
     record = dataclasses.replace(
@@ -116,7 +160,7 @@ def plan_new_run(given: dict[str, Any], found: Record | None, say: Say) -> Plan:
         run=run,
     )
     setup = TextSetup(record, corpus, beginning.trained_on, found)
-    return Plan(options, setup, run, beginning.weights)
+    return Plan(options, setup, run, beginning.weights, False, beginning.choice.back_translation)
 
 
 def workload(corpus: Corpus, options: TrainOptions) -> Workload:
@@ -140,6 +184,8 @@ def _checked_before_reading(
         raise InputError(
             "--init-from keeps the model's shape and tokenizer: leave --tokenizer out."
         )
+    if options.monolingual and (options.both_directions or devices.in_cluster()):
+        raise InputError("--monolingual trains one direction, on one machine. Leave it out.")
     if options.tokenizer:
         tokenizers.check(options.tokenizer, options)
     sources, model = Sources(options), None
@@ -153,33 +199,42 @@ def _checked_before_reading(
     return sources, model
 
 
-def _from_nothing(options: TrainOptions, sources: Sources, text: Text, say: Say) -> _Beginning:
+def _from_nothing(
+    options: TrainOptions, sources: Sources, text: Text, choose: _Chooser, say: Say
+) -> _Beginning:
     text.check(sources.languages)
     hardware, both = Hardware.of(options.device), options.both_directions
     wanted = options.vocab_size or recipes.choose_vocab_size(text.count, text.size, hardware)
     sample = text.sample()
     tags = directions.tag_pieces(sources.languages) if both else []
-    kind = options.tokenizer or tokenizers.choose(sample, both)
+    kind = options.tokenizer or tokenizers.choose(sample, both or bool(choose.lines))
+    if choose.lines:  # as much again as the pairs have, so that the source keeps its pieces
+        tags = list(stages.TAGS)
+        sample = [*sample, *(("", line) for line in choose.lines[: 2 * len(sample)])]
     corpus = text.tokenized(tokenizers.make(kind, sample, wanted, tags), say)
     source, target = corpus.tokenizers.both()
 
-    options = dataclasses.replace(options, tokenizer=kind)
-    options = recipes.choose(options, workload(corpus, options), len(target))
+    choice = choose(dataclasses.replace(options, tokenizer=kind), corpus)
     vocab_sizes = len(source), None if source is target else len(target)
     record = Record(
         source_lang=sources.languages[0],
         target_lang=sources.languages[1],
-        architecture=Settings.of(options).architecture(*vocab_sizes),
+        architecture=Settings.of(choice.options).architecture(*vocab_sizes),
         tokenizers=describe(corpus.tokenizers),
         longest=_longest(corpus, Sides(0, 0)),
         protect=text.protect,
     )
     record = directions.with_both(record, source) if both else record
-    return _Beginning(options, corpus, record, text.source_hashes()["train"])
+    return _Beginning(choice, corpus, record, text.source_hashes()["train"])
 
 
 def _from_model(
-    model: StoredModel, given: dict[str, Any], sources: Sources, text: Text, say: Say
+    model: StoredModel,
+    given: dict[str, Any],
+    sources: Sources,
+    text: Text,
+    choose: _Chooser,
+    say: Say,
 ) -> _Beginning:
     from transformer.pretrained.growing import grow
 
@@ -194,7 +249,9 @@ def _from_model(
 
     letters = Sides(Counter[str](prefix or ""), Counter[str]())
     masks = [(MASK_LETTERS, MASK_LETTERS)] if text.protect else []
-    for source, target in itertools.chain(text.pairs(), masks):
+    for source, target in itertools.chain(
+        text.pairs(), masks, (("", line) for line in choose.lines)
+    ):
         letters.source.update(source)
         letters.target.update(target)
     grown = grow(model, Sides(set(letters.source), set(letters.target)))
@@ -213,8 +270,7 @@ def _from_model(
             for side in letters.both()
         )
         presets = recipes.pretrained(given, work, is_new_script) | presets
-    options = TrainOptions.of({**presets, **given})
-    options = recipes.choose(options, work, len(grown.tokenizers.target), bool(record.origin))
+    choice = choose(TrainOptions.of({**presets, **given}), corpus, bool(record.origin))
 
     hashes = text.source_hashes()
     for split in hashes.keys() - {"train"}:
@@ -230,15 +286,21 @@ def _from_model(
         longest=_longest(corpus, record.longest),
     )
     trained_on = np.concatenate([hashes["train"], overlap.trained_on(model)])
-    return _Beginning(options, corpus, record, trained_on, grown.weights)
+    return _Beginning(choice, corpus, record, trained_on, grown.weights)
 
 
 def _check_memory(record: Record, options: TrainOptions) -> None:
-    if record.architecture:
-        copies = 2 if Hardware.of(options.device).accelerators else 5 + machine.streams()
-        advice = "Lower --d-model, --d-ff or --num-layers."
-        advice = "Choose a smaller model." if options.init_from else advice
-        machine.check_memory(record.architecture.weight_count, copies, "Training", advice)
+    """Each trained weight has two moments in the optimizer, and a gradient in each of a CPU's streams."""
+    if not (shape := record.architecture):
+        return
+    rows = dict(zip(shape.tables, [*shape.vocab_sizes, shape.vocab_sizes[1]], strict=True))
+    frozen = sum(rows.values()) * shape.d_model if "embeddings" in options.freeze else 0
+    trained_share = 1 - frozen / shape.weight_count
+    copies = 1.5 + trained_share * (2 + machine.streams() + options.average)
+    advice = "Lower --d-model, --d-ff or --num-layers."
+    advice = "Choose a smaller model." if options.init_from else advice
+    on_host = 2 if Hardware.of(options.device).accelerators else copies
+    machine.check_memory(shape.weight_count, on_host, "Training", advice)
 
 
 def _longest(corpus: Corpus, before: Sides[int]) -> Sides[int]:

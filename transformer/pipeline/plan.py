@@ -13,7 +13,7 @@ from transformer import devices
 from transformer.config.declaring import flag
 from transformer.config.options import DataOptions, TrainOptions
 from transformer.console import Say
-from transformer.data import overlap
+from transformer.data import monolingual, overlap
 from transformer.data.corpus import Corpus, Text
 from transformer.data.prepared import TextSetup
 from transformer.data.sources import SPLIT_NAMES, Sources, file_options
@@ -102,6 +102,13 @@ def _resumed(given: dict[str, Any], folder: RunFolder, found: Record, run: Run, 
     if options.init_from and stored["init_from"] != run.settings["init_from"]:
         start = open_start(options.init_from, (found.source_lang, found.target_lang), say)
         differences += [] if fingerprint(start) == content.get("weights") else ["--init-from"]
+    if "monolingual" in given and monolingual.fingerprint(options) != content.get("monolingual"):
+        differences.append("the monolingual text")
+    if options.rejected:
+        say(
+            "--rejected is written only when a run begins. Add --dry-run and --overwrite to get it."
+        )
+        options = dataclasses.replace(options, rejected=None)
     if found.data.starter:
         say(STARTER_NOTICE)
 
@@ -129,7 +136,9 @@ def _resumed(given: dict[str, Any], folder: RunFolder, found: Record, run: Run, 
     if given.keys() & remembering.LIMITS:
         _explain_new_budget(options, found, run, corpus, say)
     trained_on = None if folder.trained_on.exists() else overlap.of_corpus(corpus)
-    run = dataclasses.replace(run, settings=stored)
+    run = dataclasses.replace(
+        run, settings=stored, is_finished=run.is_finished and stored == run.settings
+    )
     record = dataclasses.replace(found, run=run)
     setup = TextSetup(record, corpus, trained_on, found, is_cached=cached is not None)
     return Plan(options, setup, run, is_resumed=True)
@@ -145,7 +154,8 @@ def _explain_new_budget(
     changed = any(getattr(before, name) != getattr(options, name) for name in remembering.LIMITS)
     is_chosen = "dropout" not in run.given and not found.origin and options.recipe == "auto"
     if changed and is_chosen:
-        settings, work = recipes.Settings.of(options), workload(corpus, options)
+        settings = recipes.Settings.of(options)
+        work = dataclasses.replace(workload(corpus, options), speed=run.tokens_per_second)
         epochs = recipes.expected_epochs(options, settings, work, settings.batch_tokens)
         suited = recipes.dropouts(epochs, work.tokens, is_new=not options.init_from)
         if sum(suited) > settings.dropout + settings.word_dropout:

@@ -7,6 +7,7 @@ from transformer import console
 from transformer.config.declaring import takes
 from transformer.config.options import PREPARE_KEYWORDS, TrainOptions
 from transformer.data.batching import Frame, both_ways
+from transformer.data.corpus import Split
 from transformer.data.prepared import PreparedData, TextBatches, TextSetup
 from transformer.data.shapes import MOST_SHAPES
 from transformer.errors import InputError
@@ -32,31 +33,38 @@ def prepare(data: Any = None, **options: "Unpack[PrepareKeywords]") -> PreparedD
     given = checked_options({**options, "data": data})
     for name in options.keys() - set(PREPARE_KEYWORDS):
         raise InputError(f"{name} does not concern the data. Give it to the model or the Trainer.")
-    plan = plan_new_run(given, None, console.silent if given.get("quiet") else console.say)
+    say = console.silent if given.get("quiet") else console.say
+    plan = plan_new_run(given, None, say, may_measure=False)
     record = dataclasses.replace(plan.record, run=None)  # only `train` can resume by its settings
     return batched(plan, dataclasses.replace(plan.setup, record=record))
 
 
 def batched(plan: Plan, setup: TextSetup) -> PreparedData:
-    record, options = setup.record, plan.options
-    source, target = (side.special for side in setup.corpus.tokenizers.both())
-    tags = record.chosen_tags
-    tags_back = directions.tags_back(record) if options.both_directions else None
+    tags = setup.record.chosen_tags
+    tags_back = directions.tags_back(setup.record) if plan.options.both_directions else None
 
     def batches(split: str) -> TextBatches:
         sides, before_source = setup.corpus.splits[split], tags.source
         if tags_back and split != "test":
             sides, before_source = both_ways(*sides, tags.source, tags_back.source), ()
-        most_shapes = MOST_SHAPES if split == "train" else HELD_OUT_SHAPES
-        return TextBatches(
-            *sides,
-            batch_tokens=plan.settings.batch_tokens,
-            seed=options.seed,
-            frame=Frame((before_source, (target.start, *tags.target)), (source.end, target.end)),
-            skips_unused_ids=plan.run.sampled_softmax,
-            most_shapes=most_shapes if plan.run.fitted_shapes else None,
-            setup=setup,
-        )
+        return batches_of(sides, before_source, plan, setup, is_held_out=split != "train")
 
     test = batches("test") if "test" in setup.corpus.splits else None
     return PreparedData(batches("train"), batches("valid"), test)
+
+
+def batches_of(
+    sides: Split, before_source: tuple[int, ...], plan: Plan, setup: TextSetup, is_held_out: bool
+) -> TextBatches:
+    source, target = (side.special for side in setup.corpus.tokenizers.both())
+    before_target = target.start, *setup.record.chosen_tags.target
+    most_shapes = HELD_OUT_SHAPES if is_held_out else MOST_SHAPES
+    return TextBatches(
+        *sides,
+        batch_tokens=plan.settings.batch_tokens,
+        seed=plan.options.seed,
+        frame=Frame((before_source, before_target), (source.end, target.end)),
+        skips_unused_ids=plan.run.sampled_softmax,
+        most_shapes=most_shapes if plan.run.fitted_shapes else None,
+        setup=setup,
+    )

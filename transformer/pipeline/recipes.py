@@ -17,11 +17,12 @@ from transformer.config.options import SIZES, TrainOptions
 
 SHAPE = "num_layers", "num_decoder_layers", "d_model", "num_heads", "d_ff", "norm"
 STYLE = "activation", "gated", "norm_kind", "positions"
-# Rough speeds, to guess how many epochs a time budget holds.
+# Rough speeds, for where none can be measured: `prepare` has no model, and a cluster must agree.
 CPU_FLOPS_PER_CORE = 45e9
 ACCELERATOR_FLOPS = 4e12
 PLENTY_OF_UPDATES = 20_000
 FEW_PAIRS = 8000
+SHORT_MINUTES = 5  # of fine-tuning, in which validation would take too large a part
 DECAY_EPOCHS = 5  # in which strong weight decay shrinks an unused weight to about a third
 PAPER_WARMUP = 4000  # steps
 
@@ -56,6 +57,7 @@ class Workload:
     pairs: int
     tokens: int  # target tokens in an epoch
     hardware: Hardware
+    speed: float | None = None  # target tokens a second, if that was measured
 
 
 @dataclass(frozen=True)
@@ -115,7 +117,7 @@ def pretrained(given: Mapping[str, Any], work: Workload, is_new_script: bool) ->
         "dropout": 0.1,
         "average": False,
         "freeze": () if is_new_script else ("embeddings",),
-        "valid_sample": 250,
+        "valid_sample": 100 if given.get("max_minutes", math.inf) <= SHORT_MINUTES else 250,
         "warmup_steps": min(max(steps // 2, 5), 20),
         "valid_every_epochs": math.ceil(40 / steps),
     }
@@ -136,8 +138,8 @@ def choose(
 ) -> TrainOptions:
     """Return the options with all that the user and the recipe left open filled in."""
     is_new, is_paper = not options.init_from, options.recipe == "paper"
-    has_few_pairs = is_new and work.pairs <= FEW_PAIRS and not is_paper
-    shape, optimizer = _shape(options, work, vocab_size, has_few_pairs), options.optimizer or "muon"
+    has_few_pairs = _has_few_pairs(options, work)
+    shape, optimizer = choose_shape(options, work, vocab_size), options.optimizer or "muon"
 
     batch = options.batch_tokens or _batch_tokens(options, shape, work)
     rate = learning_rate(optimizer, shape.d_model, fine_tuning=not is_new)
@@ -186,7 +188,7 @@ def expected_epochs(options: TrainOptions, shape: Shape, work: Workload, batch: 
     return min(
         options.epochs or math.inf,
         (options.max_steps or math.inf) / math.ceil(work.tokens / batch),
-        seconds * shape.tokens_per_second(work.hardware) / work.tokens,
+        seconds * (work.speed or shape.tokens_per_second(work.hardware)) / work.tokens,
     )
 
 
@@ -199,7 +201,12 @@ def dropouts(epochs: float, tokens: int, is_new: bool) -> tuple[float, float]:
     return (0.2, 0.1) if 30 < epochs < math.inf and tokens < 2_000_000 else (0.2, 0.0)
 
 
-def _shape(options: TrainOptions, work: Workload, vocab_size: int, has_few_pairs: bool) -> Shape:
+def _has_few_pairs(options: TrainOptions, work: Workload) -> bool:
+    return work.pairs <= FEW_PAIRS and not options.init_from and options.recipe != "paper"
+
+
+def choose_shape(options: TrainOptions, work: Workload, vocab_size: int) -> Shape:
+    has_few_pairs = _has_few_pairs(options, work)
     size, style = options.size or _size(work), Style()
     layers, d_model, heads, d_ff = SIZES[size]
     layers = options.num_layers or (2 if has_few_pairs and not options.size else layers)

@@ -11,7 +11,7 @@ from transformer.pretrained import is_hub_name
 from transformer.translation.opening import is_auto
 
 Values = Mapping[str, Any]
-FILES = [name for split in SPLIT_NAMES for name in file_options(split)]
+FILES = [*(name for split in SPLIT_NAMES for name in file_options(split)), "monolingual"]
 LIMITS = {"epochs", "max_steps", "max_minutes"}
 
 

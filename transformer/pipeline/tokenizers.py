@@ -19,8 +19,9 @@ def check(name: str, options: TrainOptions) -> None:
         _from_file(name, (), ())
         if options.vocab_size:
             warnings.warn("--vocab-size has no effect on a tokenizer from a file.", stacklevel=1)
-    elif options.both_directions and kinds[0] != kinds[1]:
-        raise InputError("With --both-directions one tokenizer serves both sides. Name one kind.")
+    elif (options.both_directions or options.monolingual) and kinds[0] != kinds[1]:
+        flag = "--monolingual" if options.monolingual else "--both-directions"
+        raise InputError(f"With {flag} one tokenizer serves both sides. Name one kind.")
 
 
 def choose(sample: Sequence[Pair], both_directions: bool) -> str:

@@ -13,9 +13,9 @@ from transformer.console import Say
 from transformer.engines.copies import leave_copy
 from transformer.engines.custom import with_code
 from transformer.errors import InputError
-from transformer.pipeline import briefing, final_check
+from transformer.pipeline import back_translation, briefing, final_check
 from transformer.pipeline.building import build_model, builder_for, with_builder
-from transformer.pipeline.new_run import Plan, workload
+from transformer.pipeline.new_run import Plan
 from transformer.pipeline.plan import checked_options, make_plan
 from transformer.pipeline.preparing import batched
 from transformer.storage.run_folder import RunFolder
@@ -53,6 +53,8 @@ def train(
     plan = with_builder(make_plan(given, folder, say), builder, folder)
     batches = batched(plan, plan.setup)
     briefing.introduce(plan, say)
+    if plan.options.monolingual and not plan.options.dry_run:
+        plan, batches = back_translation.with_synthetic_pairs(plan, folder, builder, say)
 
     # 2. Build the model.
     model = build_model(plan, builder)
@@ -60,7 +62,7 @@ def train(
 
     # 3. Fit it.
     extras = {"losses": losses, "loss_weights": loss_weights, "metrics": metrics}
-    trainer = _trainer(model, plan, folder, callbacks, say, extras)
+    trainer = _trainer(model, plan, folder, callbacks, extras)
     if plan.options.dry_run:
         trainer.check(batches.train, batches.valid, test_data=batches.test)
         briefing.describe_in_full(plan, say)
@@ -82,17 +84,11 @@ def _trainer(
     plan: Plan,
     folder: RunFolder,
     callbacks: Sequence[Any],
-    say: Say,
     extras: Mapping[str, Any],
 ) -> "Trainer":
-    from transformer.pipeline.pace import PaceCheck
     from transformer.training.trainer import Trainer
 
     options = plan.options
-    is_from_nothing = not (plan.is_resumed or options.init_from)
-    if options.max_minutes and is_from_nothing and options.recipe == "auto":
-        work = workload(plan.corpus, options)
-        callbacks = [*callbacks, PaceCheck(plan.settings, work, options.max_minutes, say)]
     return Trainer(
         model,
         plan.settings.optimizer,
@@ -107,6 +103,12 @@ def _trainer(
 def _finish(plan: Plan, folder: RunFolder, say: Say) -> None:
     """Convert the model for a quick start, check its defaults, and show what it can do."""
     stored = with_code(StoredModel.read(folder), plan.options.architecture)
+    if (run := stored.record.run) and not run.is_finished:
+        record = dataclasses.replace(stored.record, run=dataclasses.replace(run, is_finished=True))
+        folder.write_record(record)
+        stored = dataclasses.replace(stored, record=record)
+    if plan.options.monolingual:
+        back_translation.tell_whether_it_helped(folder, say)
     try:
         if stored.record.architecture:
             leave_copy(stored)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import unicodedata
+from collections import ChainMap
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -33,7 +34,7 @@ def grow(stored: StoredModel, characters: Sides[set[str]]) -> Grown:
         lacking = [lacking[0] | lacking[1]] * 2
     source, target = map(with_pieces, old, lacking)
 
-    weights = dict(stored.weights)
+    weights = ChainMap[str, np.ndarray]({}, stored.weights)  # type: ignore[arg-type]
     sides = (old[0], source), (old[1], target), (old[1], target)
     for name, (before, after) in dict(zip(shape.tables, sides, strict=True)).items():
         table = weights[f"{name}.table"]

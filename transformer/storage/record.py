@@ -91,6 +91,8 @@ class Run:
     held_out_by: Literal["hash", "seed"] = "hash"
     fitted_shapes: bool = True  # whether XLA's batches are padded to the corpus's own lengths
     sampled_softmax: bool = True  # whether such a softmax may pass over most ids that are no label
+    tokens_per_second: float | None = None  # as measured, if a budget in minutes chose the settings
+    is_finished: bool = False  # whether `train` last ran to its end
 
 
 @dataclass(frozen=True)

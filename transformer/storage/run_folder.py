@@ -47,6 +47,9 @@ class RunFolder:
         self.curves = self.path / "curves.png"
         self.events = self.path / "tensorboard"
         self.trained_on = self.path / "trained_on.npy"
+        self.frozen = self.path / "frozen.safetensors"  # what a large model's checkpoints share
+        self.synthetic = self.path / "synthetic.tsv"  # these two are of a run with --monolingual
+        self.stages = self.path / "stages.json"
         self.card = self.path / "README.md"  # of an export
         self.checks = self.path / "checks.json"  # of an imported model
         self._cache = self.path / "cache"
@@ -57,6 +60,24 @@ class RunFolder:
 
     def __str__(self) -> str:
         return shlex.quote(self.name)
+
+    @property
+    def reverse(self) -> "RunFolder":
+        """The run that translates monolingual text back."""
+        return RunFolder(self.path / "reverse")
+
+    def clear_stages(self) -> None:
+        """Delete what an earlier run with --monolingual left, if its note shows that it is ours."""
+        if self.stages.exists():
+            self.reverse.clear(lambda _: None)
+            self.synthetic.unlink(missing_ok=True)
+            self.stages.unlink()
+
+    def read_table(self, path: Path) -> list[dict[str, str]]:
+        if not path.is_file():
+            return []
+        with path.open(encoding="utf-8", newline="") as file:
+            return list(csv.DictReader(file))
 
     def read_record(self) -> Record | BareRecord | None:
         """None where the folder holds no run."""
@@ -86,14 +107,14 @@ class RunFolder:
         for entry, tokenizer in zip(describe(tokenizers).both(), tokenizers.both(), strict=True):
             files.write_bytes(self.path / entry.file, tokenizer.model)
 
-    def read_weights(self) -> Weights:
+    def read_weights(self, lazily: bool = False) -> Weights:
         record = self.read_record()
         if self.checkpoint_files():
             way = f"`transformer train --checkpoint-folder {self}`"
             way = way if isinstance(record, Record) else "Trainer.fit"
-            return Weights(self.weights, f"{way} rebuilds it from the run's checkpoints.")
+            return Weights(self.weights, f"{way} rebuilds it from the run's checkpoints.", lazily)
         if self.weights.is_file() or (isinstance(record, Record) and not record.run):
-            return Weights(self.weights, "Restore it from a copy.")
+            return Weights(self.weights, "Restore it from a copy.", lazily)
         if record:
             raise InputError(f"There is no trained model in {self} yet: its run has not saved.")
         if (self.path.parent / self.weights.name).is_file():
@@ -225,7 +246,14 @@ class RunFolder:
         ]
 
     def _results(self) -> list[Path]:
-        return [self.weights, self.history, self.validations, self.curves, self.trained_on]
+        return [
+            self.weights,
+            self.frozen,
+            self.history,
+            self.validations,
+            self.curves,
+            self.trained_on,
+        ]
 
 
 def describe(tokenizers: Sides[Tokenizer]) -> Sides[TokenizerFile]:

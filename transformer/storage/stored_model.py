@@ -41,7 +41,7 @@ class StoredModel:
                 f"{folder} was written by a bare Trainer, so it has no tokenizer and cannot "
                 "translate text. Use Trainer.predict with your own tokenizer."
             )
-        weights = None if folder.is_converted() else folder.read_weights()
+        weights = None if folder.is_converted() else folder.read_weights(lazily=True)
         if record is None:
             raise InputError(f"{folder} has weights but no config.json. Copy the whole folder.")
         return cls(folder, record, folder.read_tokenizers(record), weights)

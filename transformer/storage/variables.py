@@ -41,7 +41,8 @@ def named_weights(model: "keras.Model") -> dict[str, "keras.Variable"]:
 
 
 def assign_weights(model: "keras.Model", arrays: Mapping[str, np.ndarray], origin: object) -> None:
-    weights, arrays = named_weights(model), dict(arrays)
+    """Read the arrays one at a time, so that a large model is never in memory twice."""
+    weights = named_weights(model)
     check_shapes(weights, {name: array.shape for name, array in arrays.items()}, origin)
     for name, weight in weights.items():
         weight.assign(arrays[name])

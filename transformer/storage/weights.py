@@ -17,6 +17,7 @@ from transformer.storage.probe import Probe
 
 # Both are inside the one key "about", because the library writes keys in any order.
 _CHECKSUM, _PROBE = "sha256", "probe"
+_LARGE_BYTES = 100_000_000  # which take a good part of a second to read
 
 
 class DamagedWeights(InputError):
@@ -24,10 +25,13 @@ class DamagedWeights(InputError):
 
 
 class Weights(Mapping[str, np.ndarray]):
-    """Checked as it is opened, and mapped into memory, so that training may replace the file."""
+    """Mapped into memory, so that training may replace the file.
 
-    def __init__(self, path: Path, advice: str) -> None:
-        self.path = path
+    The checksum is tested at once or, if a large file is opened `lazily`, when it is first read.
+    """
+
+    def __init__(self, path: Path, advice: str, lazily: bool = False) -> None:
+        self.path, self._advice = path, advice
         try:
             file = safetensors.safe_open(path, "numpy")
             self.about = json.loads((file.metadata() or {}).get("about", "{}"))
@@ -35,17 +39,29 @@ class Weights(Mapping[str, np.ndarray]):
             if sys.platform == "win32":  # where nobody could replace a file that is mapped
                 arrays = {name: file.get_tensor(name) for name in self._names}
                 self._read = lambda name: arrays[name].copy()
-            self.checksum = checksum(self)
-            if self.about.pop(_CHECKSUM, self.checksum) != self.checksum:
-                raise ValueError("its checksum is wrong")
+            self._is_checked = True  # for as long as a missing checksum is computed
+            self.checksum = self.about.pop(_CHECKSUM, None) or checksum(self)
+            self._is_checked = False
             probe = self.about.pop(_PROBE, None)
             self.probe = Probe(**probe) if probe else None
         except (safetensors.SafetensorError, ValueError, TypeError) as error:
             raise DamagedWeights(f"{path} is damaged ({error}). {advice}") from None
         except FileNotFoundError:
             raise DamagedWeights(f"{path} is missing. {advice}") from None
+        if not lazily or path.stat().st_size < _LARGE_BYTES:
+            self._check()
+
+    def _check(self) -> None:
+        if not self._is_checked:
+            self._is_checked = True
+            if checksum(self) != self.checksum:
+                self._is_checked = False
+                raise DamagedWeights(
+                    f"{self.path} is damaged (its checksum is wrong). {self._advice}"
+                )
 
     def __getitem__(self, name: str) -> np.ndarray:
+        self._check()
         try:
             return self._read(name)
         except safetensors.SafetensorError:

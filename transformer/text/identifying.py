@@ -96,6 +96,16 @@ def likeliest(text: str, languages: Sequence[str]) -> tuple[str, float]:
     return best, scores[_label(best)] / (sum(scores[label] for label in labels) or 1)
 
 
+def classify(text: str) -> tuple[str, float]:
+    """Return one text's likeliest language, and its probability."""
+    return _identifier().classify(text[:1000])
+
+
+def are_confused(first: str, second: str) -> bool:
+    """Return whether the identifier may take a single line of the one for the other."""
+    return _NO_LANGUAGE in (first, second) or are_related(first, second)
+
+
 def _label(language: str) -> str:
     base = Language(language).base
     return {"nb": "no", "fil": "tl"}.get(base, base)

@@ -4,7 +4,7 @@ import functools
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import regex
 
@@ -84,6 +84,18 @@ class Alphabet:
         counts = Counter(_script(piece[-1]) for piece in pieces if piece[-1].isalpha())
         least = min(ENOUGH_PIECES, counts.total() / 20)
         return {script for script, count in counts.items() if count >= least}
+
+
+def main_script(texts: Iterable[str]) -> str:
+    """Return the name of the script that most of the letters are in."""
+    letters = Counter(letter for text in texts for letter in text[:200] if letter.isalpha())
+    scripts = Counter[str]()
+    for letter, number in letters.items():
+        script = _script(letter)
+        scripts[
+            "CJK" if script in ("HIRAGANA", "KATAKANA") else script.title().replace("Cjk", "CJK")
+        ] += number
+    return max(scripts, key=scripts.__getitem__, default="no")
 
 
 @functools.lru_cache(maxsize=2**16)

@@ -124,6 +124,11 @@ class Tokenizer:
         return sorted({PAD, self.special.unknown, *marks, *self.ids(["<0x0A>", "<0x0D>"])})
 
     @functools.cached_property
+    def is_of_letters(self) -> bool:
+        pieces = self.pieces(range(min(len(self), 2 * _FIXED_PIECES)))
+        return all(len(piece) == 1 or piece.startswith(("<", ">>")) for piece in pieces)
+
+    @functools.cached_property
     def _has_tags(self) -> bool:
         return any(split_tag(f"{piece} x")[0] for piece in self.pieces(range(len(self))))
 

@@ -3,10 +3,11 @@
 import contextlib
 import time
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 from google.protobuf import text_format
 
@@ -14,6 +15,7 @@ from transformer.errors import InputError
 from transformer.storage import files
 from transformer.storage.run_folder import RunFolder
 from transformer.storage.variables import check_shapes
+from transformer.storage.weights import DamagedWeights, Weights, write_weights
 from transformer.training.state import State
 
 KEPT = 3
@@ -27,6 +29,7 @@ class Checkpoints:
     def __init__(self, folder: RunFolder, state: State) -> None:
         self.folder, self.state = folder, state
         self._groups: dict[str, Mapping[str, tf.Variable]] = {}
+        self._frozen: Mapping[str, tf.Variable] = {}
         self.checkpoint = tf.train.Checkpoint(state=state)
         self._counter = self.checkpoint.save_counter
         self.reopen()
@@ -34,6 +37,12 @@ class Checkpoints:
     def track(self, group: str, variables: Mapping[str, tf.Variable]) -> None:
         self._groups[group] = variables
         setattr(self.checkpoint, group, dict(variables))
+
+    def save_once(self, names: Collection[str]) -> None:
+        """Keep those of the model's weights, which never change, in one file for all checkpoints."""
+        weights = self._groups["model"]
+        self._frozen = {name: weights[name] for name in names}
+        self.checkpoint.model = {name: weights[name] for name in weights if name not in names}
 
     def is_tracking(self, group: str) -> bool:
         return group in self._groups
@@ -44,6 +53,11 @@ class Checkpoints:
         self.manager = tf.train.CheckpointManager(self.checkpoint, str(directory), KEPT)
 
     def save(self) -> None:
+        if self._frozen and not self.folder.frozen.exists():
+            arrays = {
+                name: np.asarray(weight.read_value()) for name, weight in self._frozen.items()
+            }
+            write_weights(self.folder.frozen, arrays, {})
         try:
             self.manager.save()
         except (tf.errors.OpError, OSError) as error:
@@ -103,16 +117,26 @@ class Checkpoints:
         if self.folder.index.exists() and not self.folder.checkpoint_files():
             raise self.folder.foreign(self.folder.index)
 
-    @staticmethod
-    def read(prefix: Path) -> Contents:
-        """All of a checkpoint, which also tests each value's checksum."""
+    def read(self, prefix: Path) -> Contents:
+        """Return all of a checkpoint, which also tests each value's checksum."""
         reader = tf.train.load_checkpoint(str(prefix))
         contents: Contents = {}
         for key in reader.get_variable_to_shape_map():
             group, _, name = key.split("/.ATTRIBUTES/")[0].partition("/")
             name = ".".join(part.replace(".S", "/") for part in name.split(".."))
             contents.setdefault(group, {})[name] = reader.get_tensor(key)
+        if missing := self._groups.get("model", {}).keys() - contents.get("model", {}).keys():
+            contents.setdefault("model", {}).update(self._frozen_values(missing))
         return contents
+
+    def _frozen_values(self, names: Collection[str]) -> dict[str, np.ndarray]:
+        """The best weights have them too, should their own file be lost."""
+        for path in (self.folder.frozen, self.folder.weights):
+            with contextlib.suppress(DamagedWeights):
+                weights = Weights(path, "")
+                wanted = set(names) & set(weights if path == self.folder.frozen else self._frozen)
+                return {name: weights[name] for name in wanted}
+        return {}
 
     def restore(self, prefix: Path, contents: Contents, weights_only: bool = False) -> None:
         """Set the variables. Nothing changes unless both the model and the optimizer match."""

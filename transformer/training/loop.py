@@ -26,10 +26,11 @@ from transformer.training.schedule import LearningRate
 from transformer.training.status import Listener, Row, Status
 from transformer.training.step.meters import Meters
 from transformer.training.stopping import Stopping
-from transformer.training.validation import Validator
+from transformer.training.validation import LARGE_MODEL, Validator
 
-LARGE_MODEL = 50_000_000  # weights
-LARGE_MODEL_SECONDS = 120  # its epoch ends in a checkpoint only this long after the last
+LARGE_MODEL_SECONDS = (
+    120  # a large model's epoch ends in a checkpoint only this long after the last
+)
 MOST_SKIPPED_IN_A_ROW = 5
 _DIVERGED = (
     "Those weights were not saved. Lower --learning-rate, set --clip-norm 1, or use --precision "

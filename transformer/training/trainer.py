@@ -48,6 +48,8 @@ if TYPE_CHECKING:
 
     from transformer.config.keywords import TrainerKeywords
 
+LARGE_WEIGHT = 5_000_000  # elements
+
 
 class Trainer:
     """Trains our Transformer, or any Keras model from a source and a target to the next ids.
@@ -268,6 +270,15 @@ class Trainer:
             with placement.scope():
                 optimizers.build(optimizer, variables, options, self._by_name)
                 self._average = Average(self.model, variables) if options.average else None
+            if feed and feed.text and feed.text.record.run:  # whose frozen weights cannot change
+                trained = set(map(id, variables))
+                weights = named_weights(self.model).items()
+                large = [
+                    n
+                    for n, w in weights
+                    if id(w) not in trained and np.prod(w.shape) > LARGE_WEIGHT
+                ]
+                parts.checkpoints.save_once([name for name in large if name.endswith(".table")])
             parts.checkpoints.track("optimizer", optimizers.named_state(optimizer))
             if self._average:
                 parts.checkpoints.track("average", self._average.variables)

@@ -26,6 +26,8 @@ from transformer.training.step.objective import Criteria, Sums, plain_objective
 
 SAMPLE = 500  # sentences to decode, unless `valid_sample` says
 DECODED_TOGETHER = 128
+LARGE_MODEL = 50_000_000  # weights
+LARGE_GROUP_TOKENS = 400
 TRIAL_TOKENS = 4000  # few will do, for the weights and their average read the same ones
 _IdPair = tuple[list[int], list[int]]
 
@@ -91,7 +93,7 @@ class Validator:
         chosen = np.linspace(0, len(rows) - 1, min(most or len(rows), len(rows))).astype(int)
         sample = [tuple(np.trim_zeros(ids, "b").tolist() or [0] for ids in rows[i]) for i in chosen]
         sample.sort(key=lambda row: -len(row[0]))  # the longest first, so that cores end together
-        groups = [sample[i : i + DECODED_TOGETHER] for i in range(0, len(sample), DECODED_TOGETHER)]
+        groups = self._groups(sample)
         # With XLA, all groups are padded as the whole would be, so that one compilation serves.
         sizes = [max(map(len, side)) for side in zip(*sample, strict=True)]
         least = sizes if self._placement.fixed_shapes else [0, 0]
@@ -119,6 +121,22 @@ class Validator:
         scores |= self.decoded(data)
         sentences = sum(int(target[:, 1:].any(1).sum()) for _, target in data.batches)
         return {**scores, "seconds_per_sentence": (time.perf_counter() - began) / sentences}
+
+    def _groups(self, sample: list) -> list[list]:
+        """A group runs until its longest output ends. For a large model on a CPU that is dear."""
+        is_large = self._placement.is_plain_cpu and self._model.count_params() > LARGE_MODEL
+        if is_large:
+            sample = sorted(sample, key=lambda row: -len(row[1]))
+        groups, first = [], 0
+        while first < len(sample):
+            size = (
+                max(LARGE_GROUP_TOKENS // len(sample[first][1]), 8)
+                if is_large
+                else DECODED_TOGETHER
+            )
+            groups.append(sample[first : first + size])
+            first += size
+        return groups
 
     def _sums(self, batches: Sequence[Batch]) -> list[Sums]:
         """Each batch's figures, with the right ids fed in."""

@@ -22,7 +22,8 @@ from transformer.translation.projection import words_of
 from transformer.translation.results import Draft, joined, only_warnings
 
 BATCH_TOKENS = 4096  # source tokens times hypotheses
-FEWEST_TOKENS = 512  # a batch is not made smaller than this to give each core one
+BATCHES_PER_CORE = 4  # so that the cores end together
+FEWEST_TOKENS = 512  # in a batch, below which a core is used poorly
 
 
 @dataclass(frozen=True)
@@ -102,9 +103,21 @@ def _input_warnings(stored: StoredModel, text: str, tokens: int, parts: int) -> 
     elif parts > 1:
         phrase = f"a sentence of {tokens:,} tokens is far longer than any in training"
         warnings.append(Notice(f"{phrase} and was translated in {parts} pieces"))
+    if not stored.record.origin and (unseen := _unseen_letters(stored, text)):
+        warnings.append(Notice(f"the model never saw {', '.join(unseen)} in training"))
     if tag := stored.tokenizers.source.lacks_tag(text):
         warnings.append(Notice(f"the tag {tag} is not one that the model was trained with"))
     return warnings
+
+
+def _unseen_letters(stored: StoredModel, text: str) -> list[str]:
+    """A model that reads letter by letter can make nothing of a new one, such as a capital."""
+    tokenizer = stored.tokenizers.source
+    if not tokenizer.is_of_letters:
+        return []
+    return sorted(
+        letter for letter in set(text) if letter.isalpha() and not tokenizer.has_piece(letter)
+    )
 
 
 def align(
@@ -151,7 +164,9 @@ def in_batches(
 ) -> list:
     """Apply `function` to batches of like size, on all cores, and restore the order."""
     batches: list[list[int]] = []
-    most = min(BATCH_TOKENS, max(sum(sizes) // machine.streams(), FEWEST_TOKENS))
+    most = min(
+        BATCH_TOKENS, max(sum(sizes) // (BATCHES_PER_CORE * machine.streams()), FEWEST_TOKENS)
+    )
     for i in sorted(range(len(items)), key=lambda i: -sizes[i]):
         if not batches or (len(batches[-1]) + 1) * sizes[batches[-1][0]] > most:
             batches.append([])

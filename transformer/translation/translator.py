@@ -75,6 +75,11 @@ class Translator:
         self._min_score = options.min_score
         self._engine = open_engine(stored, options.engine, options.device, options.precision)
         health.warn_of_faults(stored, self._engine)
+        if stored.record.run and not stored.record.run.is_finished:
+            console.warn(
+                f"Training in {stored.folder} is unfinished: it was interrupted, or is still running. "
+                "These are its best weights so far. Run the same training again to finish it."
+            )
 
     @classmethod
     @takes(LoadOptions, LOAD_KEYWORDS)

@@ -85,7 +85,7 @@ def _units(
                 if entries and find_choices(entries[0].source) and not request.verbatim:
                     choices, entries = choices + 1, []
                 entries = [request.entry(file, entry, turn) for entry in entries]
-                yield element, Unit(0, state, entries=entries)
+                yield element, Unit(f"line {holder.sourceline}", state, entries=entries)
             elif state is not State.EMPTY:
                 yield element, Unit(places[holder].start, state)
             elif (inline := _inline(source, places)).segment().text.strip():

@@ -66,6 +66,7 @@ def read_aligned(source: File, target: File, request: Request) -> Iterator[Pair]
             rest = chain([(left, right)], both)
             _check_surplus(source, target, count, rest)
         elif left.strip() or right.strip():
+            request.place = count + 1
             yield left, right
 
 

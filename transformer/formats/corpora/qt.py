@@ -17,6 +17,7 @@ def read_qt(file: File, request: Request) -> Iterator[Pair]:
         forms += forms[0].findall("numerusform") if forms else []
         target = forms and (forms[-1].findtext("lengthvariant") or forms[-1].text)
         if target and target.strip():
+            request.place = message.sourceline
             pair = message.findtext("source", ""), target
             yield request.text(pair[order[0]], file), request.text(pair[order[1]], file)
         else:

@@ -65,6 +65,7 @@ def read_table(
             cells += [""] * (needed - len(cells))
         left, right = cells[source], cells[target]
         if (left.strip() or right.strip()) and cells != header:
+            request.place = number if unit == "line" else f"{unit} {number}"
             yield request.text(left, where), request.text(right, where)
     request.left_out(where, unreviewed, "rows that are marked as unreviewed machine output")
     if ragged:

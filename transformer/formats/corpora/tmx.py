@@ -45,6 +45,7 @@ def read_tmx(file: File, request: Request) -> Iterator[Pair]:
         if source is None or target is None or source == target:
             untranslated += 1
         else:
+            request.place = unit.sourceline
             sides = segments[source], segments[target]
             for entry in segment_entries(file, *sides, request.verbatim):
                 yield request.text(entry.source, file), request.text(entry.target, file)

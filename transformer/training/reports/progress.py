@@ -11,6 +11,8 @@ from transformer.config.options import TrainerOptions
 from transformer.storage.run_folder import RunFolder
 from transformer.training.status import Listener, Row, Status
 
+FEWEST_STEPS = 50  # to tell a trend from
+OVERFITTING_GAP = 0.25  # between the accuracies in training and in validation
 LINE_SECONDS, BAR_SECONDS = 30.0, 1.0
 _SHOWN = {  # beside the loss, in a line of scores
     "accuracy": "accuracy {:.1%}",
@@ -95,9 +97,13 @@ class Progress(Listener):
             milliseconds = last["test_seconds_per_sentence"] * 1000
             self._say(f"With those, {test}, {milliseconds:.1f} ms a sentence.")
         if best and best["step"] == 0:
+            advice = "Try a lower --learning-rate, or more data."
+            if status.step < FEWEST_STEPS:
+                advice = (
+                    f"It had only {console.count(status.step, 'step')}, so give it a larger budget."
+                )
             console.warn(
-                "Fine-tuning never beat the starting weights, so they were kept. "
-                "Try a lower --learning-rate, or more data."
+                f"Fine-tuning never beat the starting weights, so they were kept. {advice}"
             )
         elif words := verdict(status.validations):
             self._say(words)
@@ -152,17 +158,29 @@ class Progress(Listener):
 
 
 def verdict(validations: Sequence[Row]) -> str | None:
-    """In words, how the model was doing at the end, and what to try next."""
+    """Return in words how the model was doing at the end, and what to try next."""
     losses = [row["valid_loss"] for row in validations if "valid_loss" in row]
+    if not losses:
+        return None
+    last = validations[-1]
+    accuracy, train_accuracy = last.get("valid_accuracy", 0), last.get("train_accuracy") or 0
+    if accuracy > 0.99:
+        return "The model had learnt nearly all that its validation data can test. Try it on more."
+    if last.get("step", FEWEST_STEPS) < FEWEST_STEPS:
+        steps = console.count(last["step"], "step")
+        return f"{steps} are too few to judge the model by. Train longer, with more --epochs."
+    if train_accuracy - accuracy > OVERFITTING_GAP:
+        return (
+            f"The model was overfitting: its accuracy was {train_accuracy:.0%} on the training "
+            f"pairs, and {accuracy:.0%} on others. It needs more data; a larger model would not help."
+        )
     if len(losses) < 2:
-        return "One validation shows no trend: train longer to see one." if losses else None
+        return "One validation shows no trend: train longer to see one."
     if not losses[-1] <= min(losses) * 1.02 + 0.01:
         return (
             f"The model was overfitting: its validation loss rose from {min(losses):.3f} to "
             f"{losses[-1]:.3f}. Try more data, a higher --dropout, or a shorter run."
         )
-    if validations[-1].get("valid_accuracy", 0) > 0.99:
-        return "The model had learnt nearly all that its validation data can test. Try it on more."
     if losses[-1] < losses[len(losses) * 3 // 4 - 1] * 0.99:
         return "The model was still improving. Try a larger budget, such as more --epochs."
     return "The model had levelled off. To do better, try more data or a larger model."

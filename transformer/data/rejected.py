@@ -1,0 +1,55 @@
+"""`--rejected`: a table of the pairs that were dropped, each with its place and the reason."""
+
+import contextlib
+import csv
+import itertools
+import re
+import tempfile
+from collections.abc import Iterator, Mapping
+
+from transformer.config.options import TrainOptions
+from transformer.data.cleaning import Spool
+from transformer.data.sources import SPLIT_NAMES, Sources, are_paths, file_options
+from transformer.formats import Pair
+from transformer.formats.catalogues.sheets import as_text
+from transformer.storage.outputs import Output, check_outputs
+
+COLUMNS = "place", "reason", "source", "target"
+
+
+class Rejected:
+    def __init__(self, options: TrainOptions, stack: contextlib.ExitStack) -> None:
+        is_ours = False  # the table of an earlier try may be replaced
+        with contextlib.suppress(OSError), open(options.rejected or "", "rb") as file:  # noqa: PTH123
+            is_ours = file.readline(99).strip() == "\t".join(COLUMNS).encode()
+        self._output = Output("--rejected", options.rejected, is_ours, "Choose another name.")
+        named = (getattr(options, name) for split in SPLIT_NAMES for name in file_options(split))
+        lists = (
+            paths if isinstance(paths, list) else [paths] for paths in named if are_paths(paths)
+        )
+        check_outputs([self._output], itertools.chain(*lists))
+        self._places = {
+            split: stack.enter_context(
+                tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace")
+            )
+            for split in SPLIT_NAMES
+        }
+
+    def reading(self, sources: Sources, split: str) -> Iterator[Pair]:
+        """Yield a split's pairs, and note the place of each."""
+        for number, pair in enumerate(sources.read(split), 1):
+            print(" ".join(sources.place(split, number).split()), file=self._places[split])
+            yield pair
+
+    def write(self, spools: Mapping[str, Spool]) -> None:
+        with self._output.open_text() as file:
+            table = csv.writer(file, delimiter="\t", lineterminator="\n")
+            table.writerow(COLUMNS)
+            for split, spool in spools.items():
+                reasons = ["", *(re.sub(r" \(--.*\)", "", reason) for reason in spool.dropped)]
+                is_dropped = spool.reasons > 0
+                self._places[split].seek(0)
+                places = itertools.compress(self._places[split], is_dropped)
+                rows = zip(places, spool.reasons[is_dropped], spool.pairs(is_dropped), strict=True)
+                for place, reason, pair in rows:
+                    table.writerow(map(as_text, [place.strip(), reasons[reason], *pair]))

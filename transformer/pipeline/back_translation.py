@@ -1,0 +1,259 @@
+"""`--monolingual`: train the way back, translate the text with it, and mix that with the real pairs.
+
+Each stage leaves its result in the run's folder, so a run that is killed goes on where it was.
+"""
+
+import dataclasses
+import json
+import time
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from transformer import console
+from transformer.config.options import SearchOptions, TrainerOptions
+from transformer.console import Say, count
+from transformer.data.batching import both_ways, tagged, together
+from transformer.data.corpus import tokenized
+from transformer.data.prepared import PreparedData, TextSetup
+from transformer.engines.copies import LARGE
+from transformer.engines.custom import Builder, with_code
+from transformer.engines.selection import open_engine
+from transformer.errors import InputError
+from transformer.formats import Pair
+from transformer.pipeline import stages, start
+from transformer.pipeline.building import build_model
+from transformer.pipeline.new_run import Plan
+from transformer.pipeline.preparing import batched, batches_of
+from transformer.pipeline.remembering import LIMITS
+from transformer.storage import files
+from transformer.storage.record import Sides, Tags
+from transformer.storage.run_folder import RunFolder, digest
+from transformer.storage.stored_model import StoredModel
+from transformer.translation import opening, searching
+from transformer.translation.notices import Problem
+
+CLEAR_GAIN = 0.5  # chrF
+
+
+@dataclass
+class _Done:
+    """What the first two stages have done, and have spent of the budget."""
+
+    run: str  # tells which data and settings they were for
+    is_trained: bool = False
+    is_translated: bool = False
+    epochs: int = 0
+    steps: int = 0
+    seconds: float = 0.0
+    seconds_translating: float = 0.0
+
+    @classmethod
+    def read(cls, folder: RunFolder) -> "_Done | None":
+        try:
+            return cls(**json.loads(folder.stages.read_bytes()))
+        except (OSError, ValueError, TypeError):
+            return None
+
+    def write(self, folder: RunFolder) -> None:
+        files.write_bytes(folder.stages, json.dumps(vars(self)).encode())
+
+
+def with_synthetic_pairs(
+    plan: Plan, folder: RunFolder, builder: Builder | None, say: Say
+) -> tuple[Plan, PreparedData]:
+    """Return the plan and the batches of the last stage, once the first two are done."""
+    with folder.training():
+        if plan.back_translation:
+            plan = _first_stages(plan, folder, builder, say)
+        done = _Done.read(folder)
+    if not (done and done.is_translated and folder.synthetic.is_file()):
+        raise InputError(
+            f"{folder} has lost its synthetic pairs, so it cannot go on. Restore "
+            f"{folder.synthetic.name} and {folder.stages.name}, or start anew with --overwrite."
+        )
+    options, corpus = plan.options, plan.corpus
+    (sources, targets), _ = tokenized(
+        _synthetic_pairs(folder), corpus.tokenizers, options.max_length
+    )
+    real_sources, real_targets = corpus.splits["train"]
+    repeats = stages.real_repeats(len(real_sources), len(sources))
+    sources = tagged(sources, stages.tag_ids(corpus.tokenizers.source, stages.TAGS[1]))
+    mixed = (
+        together(*[real_sources] * repeats, sources),
+        together(*[real_targets] * repeats, targets),
+    )
+    say(
+        f"Stage 3 of 3: training on {count(len(sources), 'synthetic pair')}, and {repeats} times on "
+        f"the {len(real_sources):,} real ones."
+    )
+    train = batches_of(mixed, plan.record.chosen_tags.source, plan, plan.setup, is_held_out=False)
+    minutes = options.max_minutes
+    left = dataclasses.replace(
+        options,
+        epochs=options.epochs and max(options.epochs - done.epochs, 1),
+        max_steps=options.max_steps and max(options.max_steps - done.steps, 1),
+        max_minutes=minutes and round(max(minutes - done.seconds / 60, minutes / 4), 3),
+    )
+    return dataclasses.replace(plan, options=left), dataclasses.replace(
+        batched(plan, plan.setup), train=train
+    )
+
+
+def tell_whether_it_helped(folder: RunFolder, say: Say) -> None:
+    done, validations = _Done.read(folder), folder.read_table(folder.validations)
+    scores = [float(row["valid_chrf"]) for row in validations if row.get("valid_chrf")]
+    if not (done and done.steps and scores):
+        say("To see what the monolingual text added, compare with a run without it.")
+    elif (gain := max(scores) - scores[0]) < CLEAR_GAIN:
+        console.warn(
+            f"The monolingual text did not help: validation chrF was {scores[0]:.1f} with the real "
+            f"pairs alone, and {max(scores):.1f} at best with it. Leave --monolingual out."
+        )
+    else:
+        say(
+            f"The stage with the monolingual text added {gain:.1f} chrF, in part by training longer."
+        )
+
+
+def _first_stages(plan: Plan, folder: RunFolder, builder: Builder | None, say: Say) -> Plan:
+    settings = {name: value for name, value in plan.run.settings.items() if name not in LIMITS}
+    run = digest(json.dumps([plan.run.cache, settings], sort_keys=True).encode())
+    done = _Done.read(folder)
+    for path in () if done else (folder.synthetic, folder.stages):
+        if path.exists():
+            raise folder.foreign(path)
+    plan.setup.write(folder, plan.options.overwrite, say)
+    if plan.options.overwrite or not done or done.run != run:
+        folder.clear_stages()
+        done = _Done(run)
+        done.write(folder)
+    setup = dataclasses.replace(plan.setup, found=folder.read_record())  # type: ignore[arg-type]
+    plan = dataclasses.replace(
+        plan, setup=setup, options=dataclasses.replace(plan.options, overwrite=False)
+    )
+
+    reverse = None if done.is_trained else _pretrained_way_back(plan, say)
+    if reverse is None:
+        if not done.is_trained:
+            _train_both_ways(plan, folder, builder, done, say)
+        reverse = with_code(StoredModel.read(folder.reverse), plan.options.architecture)
+        plan = dataclasses.replace(plan, weights=reverse.weights)  # it has learnt the way there too
+    if not done.is_translated:
+        _translate(plan, reverse, folder, done, say)
+    return plan
+
+
+def _pretrained_way_back(plan: Plan, say: Say) -> StoredModel | None:
+    """Return the starting model, if it translates the other way too, or else OPUS-MT's for that."""
+    source, target = plan.record.source_lang, plan.record.target_lang
+    if not (plan.options.init_from and source and target):
+        return None
+    names = [plan.options.init_from, "auto"] if plan.record.origin else [plan.options.init_from]
+    for name in names:
+        try:
+            languages = (target, source) if opening.is_auto(name) else (source, target)
+            model = start.open_start(name, languages, say).toward(target, source)
+        except InputError:
+            continue
+        say(f"Stage 1 of 3 is not needed: {model.folder} translates {target} to {source}.")
+        return with_code(model, plan.options.architecture)
+    return None
+
+
+def _train_both_ways(
+    plan: Plan, folder: RunFolder, builder: Builder | None, done: _Done, say: Say
+) -> None:
+    from transformer.training.trainer import Trainer
+
+    assert plan.back_translation
+    record, corpus = plan.record, plan.corpus
+    if record.tokenizers.source != record.tokenizers.target or record.chosen_tags.target:
+        raise InputError(
+            "--monolingual needs a model for the way back. The starting model cannot learn that, "
+            "and no OPUS-MT model for it could be had. Leave --monolingual out."
+        )
+    options = dataclasses.replace(
+        plan.back_translation.reverse, overwrite=False, stop_at=None, average=False
+    )
+    if options.budgeted:  # only its end matters
+        options = dataclasses.replace(options, valid_every_epochs=2**31, valid_every_steps=None)
+    say(
+        f"Stage 1 of 3: training both directions on the real pairs, with {stages.REVERSE_SHARE:.0%} of "
+        "the budget. Then the text is translated back, and the last stage has the rest."
+    )
+    back = tuple(stages.tag_ids(corpus.tokenizers.source, stages.TAGS[0]))
+    longest = max(record.longest.both())
+    reverse_record = dataclasses.replace(
+        record,
+        source_lang=record.target_lang,
+        target_lang=record.source_lang,
+        tags=Tags(back),
+        directions=(),
+        longest=Sides(longest, longest),
+        run=None,
+    )
+    stage = dataclasses.replace(plan, options=options)
+    setup = TextSetup(reverse_record, corpus, None)
+    both = both_ways(*corpus.splits["train"], record.chosen_tags.source, back)
+    valid_sources, valid_targets = corpus.splits["valid"]
+    trainer = Trainer(
+        build_model(stage, builder),
+        stage.settings.optimizer,
+        checkpoint_folder=folder.reverse,
+        init_from=plan.weights,
+        **{name: getattr(options, name) for name in TrainerOptions.declared()},
+    )
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".* is already finished")  # if it was killed just then
+        history = trainer.fit(
+            batches_of(both, (), stage, setup, is_held_out=False),
+            batches_of((valid_targets, valid_sources), back, stage, setup, is_held_out=True),
+        )
+    done.is_trained, done.epochs, done.steps, done.seconds = (
+        True,
+        len(history),
+        trainer.step,
+        trainer.seconds,
+    )
+    done.write(folder)
+
+
+def _translate(plan: Plan, reverse: StoredModel, folder: RunFolder, done: _Done, say: Say) -> None:
+    """Append to the synthetic pairs a chunk at a time. A chunk that was cut short is done again."""
+    assert plan.back_translation
+    lines, minutes = plan.back_translation.lines, plan.options.max_minutes
+    shape = reverse.record.architecture
+    chunk = 200 if shape and shape.weight_count >= LARGE else 2000
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        engine = open_engine(reverse, "auto", "auto")
+    say(
+        f"Stage 2 of 3: translating up to {count(len(lines), 'line')} back, into {folder.synthetic.name}."
+    )
+    folder.synthetic.touch()
+    with folder.synthetic.open("r+b") as file:
+        ends = [file.tell() for row in iter(file.readline, b"") if row.endswith(b"\n")]
+        first = len(ends) // chunk * chunk
+        file.seek(file.truncate(ends[first - 1] if first else 0))
+        for group in (lines[i : i + chunk] for i in range(first, len(lines), chunk)):
+            if minutes and done.seconds_translating > stages.TRANSLATING_SHARE * minutes * 60:
+                break
+            began = time.monotonic()
+            drafts = searching.search(reverse, engine, group, SearchOptions(beam=1), 1)
+            for line, (best,) in zip(group, drafts, strict=True):
+                source = "" if best.has(Problem.UNENDED) else best.text
+                file.write(f"{source}\t{line}\n".encode())
+            file.flush()
+            done.seconds_translating += time.monotonic() - began
+            done.write(folder)
+    done.is_translated, done.seconds = True, done.seconds + done.seconds_translating
+    done.write(folder)
+
+
+def _synthetic_pairs(folder: RunFolder) -> Iterator[Pair]:
+    with folder.synthetic.open(encoding="utf-8", newline="\n") as file:
+        for row in file:
+            source, _, target = row.removesuffix("\n").partition("\t")
+            if source:
+                yield source, target

@@ -1,0 +1,69 @@
+"""How a run with `--monolingual` shares its budget among its three stages, and each one's settings."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from transformer.config.options import TrainOptions
+from transformer.pipeline import recipes
+from transformer.pipeline.recipes import Settings, Workload
+from transformer.text.tokenizer import Tokenizer
+
+REVERSE_SHARE, TRANSLATING_SHARE = 0.35, 0.1  # of the budget; the last stage has the rest
+REAL_SHARE = 1 / 3  # of the last stage's pairs
+TAGS = "<reverse>", "<synthetic>"
+
+
+@dataclass(frozen=True)
+class BackTranslation:
+    reverse: TrainOptions  # of the first stage
+    lines: list[str]  # to translate back
+
+
+def tag_ids(tokenizer: Tokenizer, tag: str) -> list[int]:
+    """Return a tag's own id or, for a pretrained model, which has none, those of its word."""
+    return (
+        tokenizer.ids([tag]) if tokenizer.has_piece(tag) else tokenizer.encode([f"{tag[1:-1]}:"])[0]
+    )
+
+
+def real_repeats(real_pairs: int, synthetic_pairs: int) -> int:
+    return max(round(synthetic_pairs / real_pairs * REAL_SHARE / (1 - REAL_SHARE)), 2)
+
+
+def with_share(options: TrainOptions, share: float) -> TrainOptions:
+    """Return the options with that share of their budget."""
+    return dataclasses.replace(
+        options,
+        epochs=options.epochs and max(round(options.epochs * share), 1),
+        max_steps=options.max_steps and max(round(options.max_steps * share), 1),
+        max_minutes=options.max_minutes and options.max_minutes * share,
+    )
+
+
+def choose(
+    options: TrainOptions,
+    work: Workload,
+    vocab_size: int,
+    is_pretrained: bool,
+    lines: Sequence[str],
+) -> tuple[TrainOptions, BackTranslation]:
+    """Return the last stage's settings, with the whole budget, and the plan of the first two."""
+    both_ways = dataclasses.replace(work, tokens=2 * work.tokens)
+    reverse = recipes.choose(
+        with_share(options, REVERSE_SHARE), both_ways, vocab_size, is_pretrained
+    )
+
+    # No more is translated than the last stage can read once.
+    last = with_share(options, 1 - REVERSE_SHARE - TRANSLATING_SHARE * bool(options.max_minutes))
+    settings, tokens_per_pair = Settings.of(reverse), work.tokens / work.pairs
+    by_time_or_steps = dataclasses.replace(last, epochs=None)
+    real_epochs = recipes.expected_epochs(by_time_or_steps, settings, work, settings.batch_tokens)
+    usable = math.ceil(min(real_epochs * work.pairs * (1 - REAL_SHARE), len(lines)))
+
+    pairs = usable + real_repeats(work.pairs, usable) * work.pairs
+    mixed = dataclasses.replace(work, tokens=round(pairs * tokens_per_pair))
+    chosen = recipes.choose(last, mixed, vocab_size, is_pretrained)
+    budget = {name: getattr(options, name) for name in ("epochs", "max_steps", "max_minutes")}
+    return dataclasses.replace(chosen, **budget), BackTranslation(reverse, list(lines[:usable]))
