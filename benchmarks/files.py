@@ -5,8 +5,9 @@ import html
 import json
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import openpyxl
 
@@ -49,7 +50,7 @@ def seconds(function: Callable, *arguments: object, **keywords: object) -> float
     return time.perf_counter() - began
 
 
-def shouted(segments: list) -> list[Result]:
+def shouted(segments: Sequence[Any]) -> list[Result]:
     return [Result(s.text, s.text.upper(), -1.0, -1.0, Origin.MODEL, ()) for s in segments]
 
 

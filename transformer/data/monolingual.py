@@ -89,12 +89,12 @@ def _check_language(lines: Sequence[str], targets: Sequence[str]) -> None:
     script, wanted_script = main_script(lines), main_script(targets)
     if lines and script != wanted_script:
         raise InputError(
-            f"The --monolingual text is in the {script} script, and the targets in {wanted_script}. "
-            "It must be in the target language."
+            f"The --monolingual text is in the {script} script, and the targets in "
+            f"{wanted_script}. It must be in the target language."
         )
     language, wanted = identifying.identify(lines).language, identifying.identify(targets).language
     if language and wanted and not identifying.are_related(language, wanted):
         raise InputError(
-            f"The --monolingual text seems to be in {language}, and the targets in {wanted}. It must "
-            "be in the target language."
+            f"The --monolingual text seems to be in {language}, and the targets in {wanted}. "
+            "It must be in the target language."
         )

@@ -28,12 +28,11 @@ class Rejected:
             paths if isinstance(paths, list) else [paths] for paths in named if are_paths(paths)
         )
         check_outputs([self._output], itertools.chain(*lists))
-        self._places = {
-            split: stack.enter_context(
-                tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace")
+        self._places = {}
+        for split in SPLIT_NAMES:
+            self._places[split] = stack.enter_context(
+                tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace")  # noqa: SIM115
             )
-            for split in SPLIT_NAMES
-        }
 
     def reading(self, sources: Sources, split: str) -> Iterator[Pair]:
         """Yield a split's pairs, and note the place of each."""

@@ -1,4 +1,4 @@
-"""`--monolingual`: train the way back, translate the text with it, and mix that with the real pairs.
+"""`--monolingual`: train the reverse direction, translate the text, and mix it with real pairs.
 
 Each stage leaves its result in the run's folder, so a run that is killed goes on where it was.
 """
@@ -84,8 +84,8 @@ def with_synthetic_pairs(
         together(*[real_targets] * repeats, targets),
     )
     say(
-        f"Stage 3 of 3: training on {count(len(sources), 'synthetic pair')}, and {repeats} times on "
-        f"the {len(real_sources):,} real ones."
+        f"Stage 3 of 3: training on {count(len(sources), 'synthetic pair')}, and {repeats} times "
+        f"on the {len(real_sources):,} real ones."
     )
     train = batches_of(mixed, plan.record.chosen_tags.source, plan, plan.setup, is_held_out=False)
     minutes = options.max_minutes
@@ -112,7 +112,8 @@ def tell_whether_it_helped(folder: RunFolder, say: Say) -> None:
         )
     else:
         say(
-            f"The stage with the monolingual text added {gain:.1f} chrF, in part by training longer."
+            f"The stage with the monolingual text added {gain:.1f} chrF, in part by training "
+            "longer."
         )
 
 
@@ -179,8 +180,9 @@ def _train_both_ways(
     if options.budgeted:  # only its end matters
         options = dataclasses.replace(options, valid_every_epochs=2**31, valid_every_steps=None)
     say(
-        f"Stage 1 of 3: training both directions on the real pairs, with {stages.REVERSE_SHARE:.0%} of "
-        "the budget. Then the text is translated back, and the last stage has the rest."
+        "Stage 1 of 3: training both directions on the real pairs, with "
+        f"{stages.REVERSE_SHARE:.0%} of the budget. Then the text is translated back, and the "
+        "last stage has the rest."
     )
     back = tuple(stages.tag_ids(corpus.tokenizers.source, stages.TAGS[0]))
     longest = max(record.longest.both())
@@ -210,12 +212,8 @@ def _train_both_ways(
             batches_of(both, (), stage, setup, is_held_out=False),
             batches_of((valid_targets, valid_sources), back, stage, setup, is_held_out=True),
         )
-    done.is_trained, done.epochs, done.steps, done.seconds = (
-        True,
-        len(history),
-        trainer.step,
-        trainer.seconds,
-    )
+    done.is_trained = True
+    done.epochs, done.steps, done.seconds = len(history), trainer.step, trainer.seconds
     done.write(folder)
 
 
@@ -229,7 +227,8 @@ def _translate(plan: Plan, reverse: StoredModel, folder: RunFolder, done: _Done,
         warnings.simplefilter("ignore")
         engine = open_engine(reverse, "auto", "auto")
     say(
-        f"Stage 2 of 3: translating up to {count(len(lines), 'line')} back, into {folder.synthetic.name}."
+        f"Stage 2 of 3: translating up to {count(len(lines), 'line')} back, into "
+        f"{folder.synthetic.name}."
     )
     folder.synthetic.touch()
     with folder.synthetic.open("r+b") as file:

@@ -63,7 +63,7 @@ def introduce(plan: Plan, say: Say) -> None:
         say(f"This is the paper's recipe, with {warmup}.")
     if options.protect:
         say(
-            "Protection is on: placeholders such as %s, and tags, come through intact (--no-protect)."
+            "Protection is on: tags and placeholders such as %s come through intact (--no-protect)."
         )
     elif not record.protect and record.task == "translation":
         was_asked = "protect" in plan.run.given or options.recipe == "paper"

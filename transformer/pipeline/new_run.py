@@ -290,7 +290,10 @@ def _from_model(
 
 
 def _check_memory(record: Record, options: TrainOptions) -> None:
-    """Each trained weight has two moments in the optimizer, and a gradient in each of a CPU's streams."""
+    """Refuse a model that cannot be trained in this machine's memory.
+
+    Each trained weight has two moments in the optimizer, and a gradient in each of a CPU's streams.
+    """
     if not (shape := record.architecture):
         return
     rows = dict(zip(shape.tables, [*shape.vocab_sizes, shape.vocab_sizes[1]], strict=True))

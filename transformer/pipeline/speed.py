@@ -1,7 +1,8 @@
-"""Measuring how fast this machine trains a model, before a budget in minutes chooses its settings."""
+"""Measuring how fast this machine trains, so that a budget in minutes can choose the settings."""
 
 import tempfile
 import time
+from typing import Any
 
 import numpy as np
 
@@ -25,7 +26,8 @@ def measure(shape: Shape, options: TrainOptions) -> float:
 
     slices = (shape.num_layers + shape.num_decoder_layers) / 2
     vocab_size = max(round(shape.vocab_size / slices), 2)
-    sizes = vars(shape.architecture(vocab_size, None)) | {"num_layers": 1, "num_decoder_layers": 1}
+    sizes: dict[str, Any] = dict(vars(shape.architecture(vocab_size, None)))
+    sizes |= {"num_layers": 1, "num_decoder_layers": 1}
     rows = (options.batch_tokens or BATCH_TOKENS * strategy.num_replicas_in_sync) // LENGTH + 1
     ids = np.random.RandomState(0).randint(1, vocab_size, (rows, LENGTH + 1)).astype(np.int32)
     with strategy.scope():

@@ -1,4 +1,4 @@
-"""How a run with `--monolingual` shares its budget among its three stages, and each one's settings."""
+"""How a run with `--monolingual` shares its budget among its three stages."""
 
 import dataclasses
 import math

@@ -103,6 +103,10 @@ def _from_format_2(old: dict[str, Any]) -> dict[str, Any]:
         since |= {"filter": False, "monolingual": None}
         style = {**dataclasses.asdict(Style()), **old["architecture"]["style"]}
         since |= {name: style[name] for name in ("activation", "gated", "norm_kind", "positions")}
-        new["run"] = {**old["run"], "settings": {**since, **old["run"]["settings"]}}
-        new["run"] |= {"tokens_per_second": None, "is_finished": True}
+        new["run"] = {
+            **old["run"],
+            "settings": {**since, **old["run"]["settings"]},
+            "tokens_per_second": None,
+            "is_finished": True,
+        }
     return new

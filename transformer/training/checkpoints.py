@@ -39,7 +39,7 @@ class Checkpoints:
         setattr(self.checkpoint, group, dict(variables))
 
     def save_once(self, names: Collection[str]) -> None:
-        """Keep those of the model's weights, which never change, in one file for all checkpoints."""
+        """Keep the named weights, which never change, in one file for all checkpoints."""
         weights = self._groups["model"]
         self._frozen = {name: weights[name] for name in names}
         self.checkpoint.model = {name: weights[name] for name in weights if name not in names}

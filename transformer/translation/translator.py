@@ -77,8 +77,9 @@ class Translator:
         health.warn_of_faults(stored, self._engine)
         if stored.record.run and not stored.record.run.is_finished:
             console.warn(
-                f"Training in {stored.folder} is unfinished: it was interrupted, or is still running. "
-                "These are its best weights so far. Run the same training again to finish it."
+                f"Training in {stored.folder} is unfinished: it was interrupted, or is still "
+                "running. These are its best weights so far. Run the same training again to "
+                "finish it."
             )
 
     @classmethod

@@ -172,7 +172,8 @@ def verdict(validations: Sequence[Row]) -> str | None:
     if train_accuracy - accuracy > OVERFITTING_GAP:
         return (
             f"The model was overfitting: its accuracy was {train_accuracy:.0%} on the training "
-            f"pairs, and {accuracy:.0%} on others. It needs more data; a larger model would not help."
+            f"pairs, and {accuracy:.0%} on others. It needs more data; a larger model would "
+            "not help."
         )
     if len(losses) < 2:
         return "One validation shows no trend: train longer to see one."
