@@ -1,3 +1,4 @@
+import gc
 import shutil
 import signal
 
@@ -8,6 +9,9 @@ from transformer.cli import run as run_command
 
 # A shell starts background jobs with Ctrl-C ignored, which the tests' processes would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+# As the commands do: tracing makes many objects that last, and looking through them takes time.
+gc.set_threshold(200_000, 100, 100)
 
 tf = devices.import_tensorflow()
 # Two devices, so that strategies run for real. This must come before TensorFlow's first operation.

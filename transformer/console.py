@@ -13,7 +13,7 @@ Say = Callable[[str], None]  # `say` or `silent`
 
 
 class _Screen:
-    """Standard error, for as long as it lasts: a reader that has gone must never cost a save."""
+    """Writes to standard error and ignores failures, so that a closed pipe never ends a run."""
 
     def write(self, text: str) -> None:
         with contextlib.suppress(OSError, ValueError, AttributeError):
@@ -21,7 +21,7 @@ class _Screen:
             sys.stderr.flush()
 
     def flush(self) -> None:
-        """`write` has."""
+        """Do nothing, because `write` has flushed already."""
 
     def isatty(self) -> bool:
         return bool(sys.stderr) and not sys.stderr.closed and sys.stderr.isatty()
@@ -40,8 +40,16 @@ _FLAG = re.compile(r"""`[^`]*`|(?<![^\s(])--(no-)?([a-z][a-z-]*)( auto\b)?""")
 
 def _for_this_caller(message: str) -> str:
     def keyword(flag: re.Match[str]) -> str:
-        value = "=False" if flag[1] else '="auto"' if flag[3] else ""
-        return flag[2].replace("-", "_") + value if flag[2] else flag[0]
+        negation, name, auto = flag.groups()
+        if not name:  # a command in backticks
+            return flag[0]
+        name = name.replace("-", "_")
+        if negation:
+            return f"{name}=False"
+        if auto:
+            return f'{name}="auto"'
+        stands_alone = message[flag.start() - 1 : flag.end() + 1] == f"({flag[0]})"
+        return f"{name}=..." if stands_alone else name
 
     return message if is_command.get() else _FLAG.sub(keyword, message)
 
@@ -56,7 +64,7 @@ def say(message: str) -> None:
 
 
 def silent(message: str) -> None:
-    """`say`, for a run that was told to be quiet."""
+    """Take the place of `say` in a run that was told to be quiet."""
 
 
 def warn(message: str) -> None:
@@ -65,7 +73,7 @@ def warn(message: str) -> None:
 
 
 def with_bar(groups: Iterable[Group], total: int, unit: str) -> Iterator[Group]:
-    """The groups, with a progress bar on a terminal if they are many."""
+    """Yield the groups, with a progress bar on a terminal if they are many."""
     if total <= 500 or not screen.isatty():
         yield from groups
         return

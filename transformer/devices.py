@@ -101,7 +101,7 @@ if hasattr(os, "register_at_fork"):
 
 
 def prepare_tpu() -> None:
-    """On a TPU machine, set what TensorFlow reads, as it is imported, to find the TPU."""
+    """Set the variables by which TensorFlow finds a TPU. This must come before its import."""
     if has_tpu() and "tensorflow" not in sys.modules and not _libtpu_fault():
         import libtpu
 
@@ -130,14 +130,15 @@ def _libtpu_fault() -> str | None:
 
 
 def check_device(device: str, tpu: bool = True) -> str:
-    if not re.fullmatch(r"auto|cpu|gpu|gpu:\d{1,3}" + "|tpu" * tpu, device.lower()):
-        choices = "auto, cpu, gpu, gpu:N" + ", tpu" * tpu
+    is_tpu = tpu and device.lower() == "tpu"
+    if not (is_tpu or re.fullmatch(r"auto|cpu|gpu|gpu:\d{1,3}", device.lower())):
+        choices = "auto, cpu, gpu, gpu:N, tpu" if tpu else "auto, cpu, gpu, gpu:N"
         raise InputError(f"device (--device) must be one of {choices}, not {device!r}.")
     return device.lower()
 
 
 def kind(strategy: "tf.distribute.Strategy") -> str:
-    """Where `strategy` computes: "CPU", "GPU" or "TPU"."""
+    """Return where `strategy` computes: "CPU", "GPU" or "TPU"."""
     tf = import_tensorflow()
     if isinstance(strategy, tf.distribute.TPUStrategy):
         return "TPU"
@@ -167,7 +168,7 @@ def describe(strategy: "tf.distribute.Strategy") -> str:
 
 
 def unused_accelerators(strategy: "tf.distribute.Strategy") -> str | None:
-    """Advice for when the machine has more than `strategy` uses."""
+    """Return advice if the machine has more accelerators than `strategy` uses."""
     gpus = len(import_tensorflow().config.get_visible_devices("GPU"))
     if kind(strategy) == "CPU" and has_tpu():
         idle = "a TPU"
@@ -190,7 +191,10 @@ def default_precision(strategy: "tf.distribute.Strategy") -> str:
 
 
 def gpu_suits_xla() -> bool:
-    """As in Keras: Apple's GPUs have no XLA, and not all of XLA is deterministic."""
+    """Return whether XLA should be used on this GPU.
+
+    As in Keras: Apple's GPUs have no XLA, and not all of XLA is deterministic.
+    """
     from tensorflow.python.framework.config import is_op_determinism_enabled  # it is not public
 
     return sys.platform != "darwin" and not is_op_determinism_enabled()
@@ -205,7 +209,8 @@ def is_chief(strategy: "tf.distribute.Strategy") -> bool:
 
 
 def agreement(strategy: "tf.distribute.Strategy") -> Callable[..., list[float]]:
-    """A function that gives every machine each machine's numbers summed, once all have called it.
+    """Return a function that gives every machine each machine's numbers summed, once all have
+    called it.
 
     Machines must take the same steps, though their clocks and signals differ.
     """
@@ -343,7 +348,10 @@ def _gpu_details() -> dict[str, Any]:
 
 @contextlib.contextmanager
 def _without_native_stderr() -> Iterator[None]:
-    """Some of TensorFlow's lines are written by C++ before it reads its own log level."""
+    """Hide what native code writes to standard error.
+
+    Some of TensorFlow's lines are written by C++ before it reads its own log level.
+    """
     if os.environ["TF_CPP_MIN_LOG_LEVEL"] != "3" or console.in_notebook():
         yield
         return

@@ -26,7 +26,7 @@ def cores() -> int:
 
 
 def memory() -> float:
-    """The bytes that this process may use: the machine's, or its container's."""
+    """Return the bytes that this process may use: the machine's, or its container's."""
     limits = [math.inf]
     with contextlib.suppress(AttributeError, ValueError, OSError):
         limits.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
@@ -46,5 +46,5 @@ def check_memory(weights: int, copies: float, doing: str, advice: str) -> None:
 
 
 def streams() -> int:
-    """Parts of a batch that a CPU computes side by side. Small operations use one core each."""
+    """Return how many parts of a batch a CPU computes side by side, each on one core."""
     return min(cores(), MAX_STREAMS)

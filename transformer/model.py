@@ -141,7 +141,10 @@ class Transformer(KerasModel):
 
     @classmethod
     def load(cls, checkpoint_folder: str | os.PathLike[str], **settings: Any) -> "Transformer":
-        """A run's or an export's model, with the best weights. Keywords go to the constructor."""
+        """Load a run's or an export's model, with the best weights.
+
+        Keywords go to the constructor.
+        """
         folder = RunFolder(checkpoint_folder)
         record, weights = folder.read_record(), folder.read_weights()
         if not record or not record.architecture:
@@ -161,7 +164,7 @@ class Transformer(KerasModel):
 
     @classmethod
     def from_pretrained(cls, name: str | os.PathLike[str], **settings: Any) -> "Transformer":
-        """Like `load`, for a hub's name or a folder in the hub's layout."""
+        """Load a model by its name on the hub, or from a folder in the hub's layout."""
         return cls.load(pretrained.open_model(name).folder.path, **settings)
 
     @property
@@ -201,7 +204,9 @@ class Transformer(KerasModel):
     def states(
         self, source: tf.Tensor, target: tf.Tensor, masks: Any, seed: tf.Tensor | None = None
     ) -> tf.Tensor:
-        """The decoder's output before it is projected to the vocabulary, `[tokens, d_model]`."""
+        """Return the decoder's output before it is projected to the vocabulary, `[tokens,
+        d_model]`.
+        """
         source_mask, target_mask, memory_mask = masks
         memory = self.encode(source, source_mask, seed)
         x, target_mask = self._embed(TARGET, target, seed=seed), self.decoder_positions(target_mask)
@@ -273,7 +278,10 @@ class Transformer(KerasModel):
     def _embed(
         self, side: int, ids: tf.Tensor, start: tf.Tensor | int = 0, seed: tf.Tensor | None = None
     ) -> tf.Tensor:
-        """This counts as layer 0, whose four dropout sites serve each side's units and ids."""
+        """Embed one side's ids, and apply dropout.
+
+        This counts as layer 0, whose four dropout sites serve each side's units and ids.
+        """
         embedding = self.embeddings[side if self.architecture.target_vocab_size else 0]
         x = embedding(ids, start=start, kept=kept_words(ids, self.word_dropout, seed, 2 + side))
         if self.positions:
@@ -309,7 +317,7 @@ def _same(x: tf.Tensor, **_: Any) -> tf.Tensor:
 
 @contextlib.contextmanager
 def initial_weights_from(seed: int | None) -> Iterator[None]:
-    """Keras's initializers take their seeds from `random`: borrow it, and put it back."""
+    """Seed `random`, from which Keras's initializers draw, and restore its state afterwards."""
     if seed is None:
         yield
         return

@@ -60,7 +60,7 @@ def test_flags_take_both_spellings_and_a_flag_file(tmp_path):
         ("train --device gpu:9", "is not there"),
         ("train --flagfile absent", "--flagfile cannot be read"),
         ("translate Hello", "no trained model in checkpoints"),
-        ("translate --input a.yaml", "is YAML"),
+        ("translate --input a.toml", "is not translated"),
         ("translate --input a.en --output a.en", "is the input"),
         ("export --quantize int8", "needs --format ctranslate2"),
         ("frobnicate", "no command"),
@@ -98,7 +98,7 @@ def test_a_file_gives_a_line_for_each_line_and_status_2_for_one_past_the_limit(t
         b"\xef\xbb\xbfred dog.\r\n\r\n" + b"x " * 900_000 + b"\n  big\x0ccat."
     )
     status, _, error = translate("--input", tmp_path / "in.txt", "--output", tmp_path / "out.txt")
-    assert (tmp_path / "out.txt").read_text(encoding="utf-8") == "rot Hund.\n\n\n  groß Katze.\n"
+    assert (tmp_path / "out.txt").read_text(encoding="utf-8") == "rot Hund.\n\n\n  groß\fKatze.\n"
     assert (status, "Line 3: it is past the limit" in error) == (2, True)
 
 
@@ -113,7 +113,7 @@ def test_a_failure_leaves_the_old_output_whole(translate, tmp_path):
 
 
 def test_json_has_scores_alternatives_and_warnings(translate):
-    _, out, error = translate("--json", "--n-best=2", "red dog.", "dog 42.", "")
+    _, out, error = translate("--json", "--n-best=2", "--no-protect", "red dog.", "dog 42.", "")
     good, lossy, blank = map(json.loads, out.splitlines())
     assert (good["translation"], good["warnings"], len(good["n_best"])) == ("rot Hund.", [], 2)
     assert good["score"] == pytest.approx(good["log_prob"] / 4)

@@ -5,7 +5,6 @@ import json
 import shutil
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 from tests import toys
 
@@ -57,6 +56,8 @@ def test_the_page_keeps_text_as_text_and_needs_nothing_else(compare, tmp_path):
 
 @pytest.mark.slow
 def test_the_page_sorts_in_a_browser(compare, tmp_path):
+    from playwright.sync_api import sync_playwright
+
     compare("--report", tmp_path / "out.html")
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()

@@ -93,7 +93,7 @@ def test_quiet_hides_the_summary_and_never_a_warning(cli, trained, home):
     (home / "strings.json").write_text('{"a": "red dog."}')
     assert cli(*command)[2] == ""
     (home / "strings.json").write_text('{"a": "dog 42."}')
-    assert "the number 42 is missing" in cli(*command)[2]
+    assert "the number 42 is missing" in cli(*command, "--no-protect")[2]
 
 
 def test_a_memory_with_an_extra_tab_is_refused(cli, trained, home):

@@ -32,15 +32,23 @@ def test_a_model_whose_training_was_cut_off_says_so(trained, tmp_path):
     options = {"epochs": 3, "batch_tokens": 2048, "quiet": True, **toys.SMALL}
     with pytest.raises(toys.Crash):
         train(toys.pairs(60), checkpoint_folder=tmp_path, callbacks=[toys.At(3)], **options)
-    with pytest.warns(UserWarning, match="not finished"):
+    with pytest.warns(UserWarning, match="is unfinished"):
         Translator.load(tmp_path)
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         Translator.load(trained)
 
 
-def test_the_usage_line_names_the_command(cli):
-    assert "train" in cli("train", "--help")[1].partition("\n")[0]
+def test_the_usage_line_names_the_command(cli, capsys):
+    with pytest.raises(SystemExit):
+        cli("train", "--help")
+    assert capsys.readouterr().out.startswith("usage: transformer train ")
+
+
+def test_python_users_are_told_of_keywords(capsys, tmp_path):
+    train(toys.pairs(60), checkpoint_folder=tmp_path, dry_run=True, **toys.SMALL)
+    said = capsys.readouterr().err
+    assert ("(task=...)" in said, "(protect=False)" in said, "--" in said) == (True, True, False)
 
 
 def test_a_budget_in_minutes_stores_the_speed_that_it_measured(cli, tmp_path):

@@ -89,7 +89,7 @@ def test_fine_tuning_reports_the_exact_loss_and_keeps_no_language_unasked(traine
             quiet=True,
             **options,
         )
-    assert "--vocab-size has no effect" in str(caught[0].message)
+    assert "vocab_size has no effect" in str(caught[0].message)
     assert row["train_loss"] == pytest.approx(row["valid_loss"], rel=1e-4)
     assert json.loads((tmp_path / "config.json").read_text())["target_lang"] is None
     assert len(np.load(tmp_path / "trained_on.npy")) > 1400  # its start's too

@@ -201,5 +201,5 @@ def test_a_run_that_never_saved_keeps_what_was_asked_but_not_what_was_chosen(tmp
         )
     train(checkpoint_folder=folder, size="small", optimizer="sgd", dry_run=True)
     report = capsys.readouterr().err
-    for expected in ("Read 300 pairs", "(1+1 layers, width 256", "sgd at 0.07", "epochs=7"):
+    for expected in ("Read 300 pairs", "(1+1 layers, width 256", "rate of 0.07", "epochs=7"):
         assert expected in report

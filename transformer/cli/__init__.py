@@ -80,7 +80,10 @@ def _dispatch(command: str, *arguments: str) -> int:
 
 
 def _fill_closed_streams() -> None:
-    """Or the next file to be opened, such as a save, would get what libraries write to them."""
+    """Open the null device in the place of each closed standard stream.
+
+    Otherwise the next file to be opened, such as a checkpoint, would get what libraries print.
+    """
     while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
         pass
     os.close(descriptor)

@@ -112,7 +112,7 @@ def _check_languages(data: Scored, model: StoredModel) -> None:
 
 
 def _directed(model: StoredModel, data: Scored) -> StoredModel:
-    """The data's languages choose among a model's directions, if it has a choice."""
+    """Return the model in the direction of the data's languages, if it has several directions."""
     if model.record.directions:
         model = model.toward(*data.languages)
         say(f"{model.folder} translates {model.record.source_lang} to {model.record.target_lang}.")
@@ -120,7 +120,7 @@ def _directed(model: StoredModel, data: Scored) -> StoredModel:
 
 
 def _read(options: EvaluateOptions, models: list[StoredModel]) -> Scored:
-    """In the first model's direction, unless flags or the files' names choose another."""
+    """Read the data in the first model's direction, unless flags or file names choose another."""
     by_names = models and models[0].record.directions and options.source
     if models and not (options.source_lang or options.target_lang or by_names):
         source, target = models[0].record.source_lang, models[0].record.target_lang
@@ -128,7 +128,7 @@ def _read(options: EvaluateOptions, models: list[StoredModel]) -> Scored:
     try:
         return scored.read(options)
     except OneColumn as error:
-        more = " Each further reference needs its own --reference." * bool(options.reference)
+        more = " Each further reference needs its own --reference." if options.reference else ""
         raise InputError(f"{error}{more}") from None
 
 

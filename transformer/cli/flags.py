@@ -33,7 +33,7 @@ class _Parser(argparse_flags.ArgumentParser):
 def parse(
     kind: type[Options], arguments: Sequence[str], usage: str, about: str
 ) -> tuple[dict[str, Any], list[str]]:
-    """The options that were given, still as text, and the arguments that are no flags."""
+    """Return the options that were given, still as text, and the arguments that are no flags."""
     script, command = Path(sys.argv[0]).name, kind.__name__.removesuffix("Options").lower()
     program = "python -m transformer" if script == "__main__.py" else "transformer"
     parser = _Parser(
@@ -118,7 +118,7 @@ def _add(group: Any, kind: type[Options], name: str) -> None:
 
 
 def _expanded(arguments: Sequence[str], kind: type[Options]) -> list[str]:
-    """With each --flagfile replaced by its lines, and absl's `--flag=false` spelled our way.
+    """Replace each --flagfile by its lines, and absl's `--flag=false` by `--no-flag`.
 
     absl reads the files. Its parser cannot take their lines: it knows neither `--max-steps` nor
     `--flag value` there, and before absl-py 2.1 it reads them only into its global flags.

@@ -12,7 +12,10 @@ from transformer.translation import opening
 def open_model(
     options: ModelOptions, declared: Callable[[], Languages] = lambda: (None, None)
 ) -> StoredModel:
-    """`declared` gives the input's languages, for `--model auto` where no flag does."""
+    """Open the model that the flags name.
+
+    `declared` gives the input's languages, for `--model auto` where no flag does.
+    """
     if not options.model:
         return StoredModel.read(RunFolder(options.checkpoint_folder))
     source, target = options.source_lang, options.target_lang

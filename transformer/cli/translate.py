@@ -89,7 +89,10 @@ def run(arguments: Sequence[str]) -> int:
 def _open_translator(
     options: TranslateOptions, declared: Callable[[], Languages] = lambda: (None, None)
 ) -> Translator:
-    """`declared` reads the input's languages, which is worth its time only if they can matter."""
+    """Open the translator that the flags describe.
+
+    `declared` reads the input's languages, which is worth its time only if they can matter.
+    """
     stored = open_model(options, declared).with_prefix(options.prefix)
     needs_hint = stored.record.tags is None and not options.target_lang
     translator = Translator(stored, options, declared() if needs_hint else (None, None))
@@ -177,7 +180,7 @@ def _prompted() -> Iterator[list[str]]:
 
 
 def _one_line(result: Result) -> str:
-    """A memory's entry may have several."""
+    """Return the text on one line. An entry of a memory may have several."""
     return result.translation.replace("\n", " ")
 
 

@@ -90,7 +90,7 @@ class Architecture:
         )
 
     def differences(self, other: "Architecture") -> list[str]:
-        """In words: what is one thing in `other` and another here."""
+        """Describe each field whose value in `other` is not the same as here."""
         here, there = ({**vars(a), **vars(a.style), "style": None} for a in (self, other))
         return [f"{k} is {there[k]} there and {v} here" for k, v in here.items() if v != there[k]]
 
@@ -104,7 +104,7 @@ def check_heads(d_model: int, num_heads: int) -> None:
 
 
 def position_waves(d_model: int, positions: Positions) -> tuple[np.ndarray, np.ndarray]:
-    """Rates and phases: position p is `sin(p * rates + phases)`.
+    """Return the rates and the phases: position p is `sin(p * rates + phases)`.
 
     Sines and cosines come in turn, or each in their half of the width. fairseq's halves count
     positions from 2, and their slowest rate is exactly 1 / 10000.

@@ -43,7 +43,7 @@ def option(default: Any, role: Role, group: str, help: str, **limits: Any) -> An
 
 
 def with_default(options: type["Options"], name: str, default: Any) -> Any:
-    """An inherited option again, with another default."""
+    """Declare an inherited option again, with another default."""
     return dataclasses.field(default=default, metadata=options.__dataclass_fields__[name].metadata)
 
 
@@ -62,7 +62,7 @@ class Options:
 
     @classmethod
     def declared(cls) -> dict[str, tuple[Any, Declaration]]:
-        """Each option's type, without its `| None`, and its declaration."""
+        """Return each option's type, without its `| None`, and its declaration."""
         return {
             field.name: (_without_none(field.type), field.metadata["declaration"])
             for field in dataclasses.fields(cls)
@@ -70,7 +70,10 @@ class Options:
 
     @classmethod
     def of(cls: type[Settings], given: Mapping[str, Any]) -> Settings:
-        """Like the constructor, but None stands for the default and a typo gets a suggestion."""
+        """Build the options from a mapping.
+
+        None means the default, and a typo gets a suggestion.
+        """
         for name in given.keys() - cls.declared().keys():
             close = difflib.get_close_matches(name, list(cls.declared()), 1)
             hint = f" Did you mean {close[0]!r}?" if close else ""
@@ -118,7 +121,7 @@ def _without_none(kind: Any) -> Any:
 
 
 def _checked(name: str, value: Any, kind: Any, declaration: Declaration) -> Any:
-    """`value` in its declared type, from a Python value or from a flag's text."""
+    """Return `value` in its declared type, from a Python value or from a flag's text."""
     try:
         value = _converted(value, kind)
     except (TypeError, ValueError, OverflowError):

@@ -14,6 +14,9 @@ WEIGHT_DECAYS = {"muon": 0.1, "adamw": 0.01}
 
 
 def learning_rate(optimizer: str, d_model: int | None, fine_tuning: bool) -> float:
-    """Wider models need smaller steps, and a trained model gentler ones."""
+    """Return an optimizer's default rate.
+
+    Wider models need smaller steps, and a trained model gentler ones.
+    """
     narrowness = min((128 / (d_model or 128)) ** 0.5, 1)
     return round(LEARNING_RATES[optimizer] * narrowness * (0.2 if fine_tuning else 1), 6)

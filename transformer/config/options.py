@@ -28,7 +28,7 @@ GROUPS = COMMON, SAMPLING, DATA, CLEANING, MODEL, STOPPING, VALIDATION, LEARNING
 
 
 def tokenizer_kinds(name: str) -> list[str]:
-    """Each side's, from `bpe` or `char,bpe`; none, where `name` is a file's."""
+    """Return each side's kind from `bpe` or `char,bpe`, or nothing if `name` is a file's."""
     kinds = [kind.strip() for kind in name.lower().split(",")]
     return [kinds[0], kinds[-1]] if len(kinds) <= 2 and {*kinds} <= {*TOKENIZERS} else []
 

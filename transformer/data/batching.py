@@ -78,7 +78,7 @@ class Batches:
         return found
 
     def epoch(self, number: int, start: int = 0) -> Iterator[Batch]:
-        """The batches of an epoch from the `start`th on, without building those before it."""
+        """Yield the batches of an epoch from the `start`th on, without building those before it."""
         random = np.random.RandomState([self.seed, number])  # NumPy keeps this stream as it is
         shuffled = random.permutation(len(self._keys))
         order = shuffled[np.argsort(self._keys[shuffled], kind="stable")]
@@ -155,7 +155,7 @@ def both_ways(
 
 
 def pad(rows: Sequence[Sequence[int]], least: int = 0) -> np.ndarray:
-    """Lists of ids as one array, filled with 0."""
+    """Return lists of ids as one array, padded with 0."""
     array = np.zeros((len(rows), max(least, *map(len, rows))), np.int32)
     for i, row in enumerate(rows):
         array[i, : len(row)] = row
@@ -176,7 +176,7 @@ def _token_cuts(source: np.ndarray, target: np.ndarray, tokens: int) -> list[tup
 
 
 def _equal_cuts(keys: np.ndarray, target: np.ndarray, tokens: int) -> list[tuple[int, int, int]]:
-    """The same, with one number of rows for each pair of lengths."""
+    """Cut the pairs into batches, with a fixed number of rows for each pair of lengths."""
     cuts = []
     for key, first, count in zip(*np.unique(keys, True, False, True), strict=True):
         end = first + count

@@ -109,13 +109,16 @@ def hold_out(train: Spool, seed: int | None = None) -> np.ndarray:
 
 
 def keep_apart(train: Spool, held_out: np.ndarray) -> None:
-    """Learnt both ways, a pair gives away any `held_out` pair with which it shares a side."""
+    """Drop the pairs that share a side with a `held_out` pair.
+
+    A model that learns both directions would otherwise be validated on what it has seen.
+    """
     shared = np.isin(train.hashes, held_out)
     train.drop(OVERLAP, shared[:, 0] | shared[:, 1])
 
 
 def hashes(texts: Iterable[str]) -> np.ndarray:
-    """As a `Spool` has them."""
+    """Return the hashes of the texts, computed as a `Spool` computes them."""
     return np.frombuffer(b"".join(_hash(text.encode()) for text in texts), "<u8")
 
 
@@ -124,7 +127,10 @@ def _hash(text: bytes) -> bytes:
 
 
 def _unequal(sizes: np.ndarray, limit: float) -> np.ndarray:
-    """Lengths are bytes, against the corpus's usual ratio: fair to any script, and any task."""
+    """Return which pairs have one side far too long for the other.
+
+    Lengths are in bytes, relative to the corpus's usual ratio, which suits any script.
+    """
     both = (sizes > 0).all(1)
     usual = float(np.median(sizes[both, 1] / sizes[both, 0])) if both.any() else 1.0
     source, target = sizes[:, 0] * min(usual, 1) + _SLACK, sizes[:, 1] / max(usual, 1) + _SLACK

@@ -43,13 +43,13 @@ class Corpus:
     valid_text: list[Pair] = field(default_factory=list)  # as written, which ids may not tell
 
     def epoch_tokens(self, options: TrainOptions) -> int:
-        """The target tokens of an epoch, with their end tokens."""
+        """Return the target tokens of an epoch, with their end tokens."""
         source, target = self.splits["train"]
         targets = [target, source] if options.both_directions else [target]
         return sum(int(side.lengths.sum()) + len(side) for side in targets)
 
     def pairs(self, split: str, most: int | None = None) -> list[Pair]:
-        """The first pairs of a split, as text again."""
+        """Return the first pairs of a split, as text again."""
         if split == "valid" and self.valid_text:
             return self.valid_text[:most]
         sides = []
@@ -69,7 +69,7 @@ class Corpus:
     def load(
         cls, folder: Path, tokenizers: Sides[Tokenizer], splits: Iterable[str]
     ) -> "Corpus | None":
-        """The cached corpus, or None where any of it is missing or cut short."""
+        """Return the cached corpus, or None where any of it is missing or cut short."""
         found, path = {}, folder / "valid.json"
         try:
             for split in splits:
@@ -155,12 +155,12 @@ class Text:
                 warn(message)
 
     def pairs(self, *splits: str) -> Iterator[Pair]:
-        """Of those splits, or of all."""
+        """Yield the kept pairs of those splits, or of all splits."""
         for spool, rows in map(self._chosen.__getitem__, splits or self._chosen):
             yield from spool.pairs(rows)
 
     def sample(self) -> list[Pair]:
-        """Of the training pairs, by the seed."""
+        """Return a sample of the training pairs, which the seed determines."""
         train = self._spools["train"]
         lots = np.random.RandomState(self._options.seed).random_sample(len(train.kept))
         return list(
@@ -184,7 +184,7 @@ class Text:
         return found
 
     def tokenized(self, tokenizers: Sides[Tokenizer], say: Say) -> Corpus:
-        """Also reports on the data, now that all which is dropped is known."""
+        """Tokenize every split, and report what was read and dropped."""
         splits: dict[str, Split] = {}
         for split, (spool, rows) in self._chosen.items():
             pairs = self._masked(spool.pairs(rows), split)

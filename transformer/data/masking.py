@@ -20,7 +20,10 @@ _WORD = re.compile(r"(?<![\w'’-])\w{3,}(?![\w'’-])")
 
 
 def keeps_codes(pairs: Sequence[Pair]) -> bool:
-    """Whether the task is like translating. One that spells numbers out, or writes code, is not."""
+    """Return whether the task is like translating.
+
+    One that spells numbers out, or writes code, is not.
+    """
     kept: dict[str, list[bool]] = {"codes": [], "digits": [], "signs": []}
     for source, target in pairs:
         source = split_tag(source)[1]
@@ -68,7 +71,10 @@ class Practice:
         self._words = _dictionary(sample) if self._share > 0 else {}
 
     def added(self, pairs: Iterable[Pair]) -> Iterator[Pair]:
-        """The same for the same pairs and seed, which resuming relies on."""
+        """Yield the pairs with masks added.
+
+        The same pairs and seed give the same, as resuming needs.
+        """
         rng = random.Random(self._seed)
         for number, pair in enumerate(pairs):
             chosen = rng.random() < self._share and number >= SHOWN and " " in pair[0]
@@ -100,7 +106,7 @@ def _changed(text: str, words: dict[str, str]) -> str:
 
 
 def _dictionary(pairs: Sequence[Pair]) -> dict[str, str]:
-    """Words that come together far more often than apart, by Dice's measure."""
+    """Return the words that occur together far more often than apart, by Dice's measure."""
     sources, targets, both = Counter[str](), Counter[str](), Counter[Pair]()
     for pair in pairs:
         source_words, target_words = (

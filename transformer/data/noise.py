@@ -108,7 +108,7 @@ def _length_surprises(sizes: np.ndarray) -> np.ndarray:
 
 def _are_unrelated(source: str, target: str, surprise: float) -> bool:
     """Add the signs up. None is enough by itself, because translators do take such liberties."""
-    signs = (surprise > 2.5) + (surprise > 4) + (surprise > 6)
+    signs = (surprise > 2.5) + (surprise > 4)
     source_numbers, target_numbers = _DIGITS.findall(source), _DIGITS.findall(target)
     if source_numbers and target_numbers:
         numbers = ({int(n[:9]) for n in side} for side in (source_numbers, target_numbers))

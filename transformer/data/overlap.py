@@ -16,7 +16,7 @@ from transformer.storage.stored_model import StoredModel
 
 
 def trained_on(stored: StoredModel) -> np.ndarray:
-    """Hashes: the run's own list, or else those of the sources in its cache, if it has one."""
+    """Return the hashes of a model's training sources, from its own list or else its cache."""
     with contextlib.suppress(OSError, ValueError, EOFError):
         return np.load(stored.folder.trained_on)
     run = stored.record.run

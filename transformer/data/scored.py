@@ -87,7 +87,7 @@ def _joined(
 
 
 def _by_source(rows: list[int], sources: list[str], targets: list[list[str]]) -> list[list[int]]:
-    """The rows of a source that has different targets, as one. Mere repeats still count apart."""
+    """Merge the rows of a source that has different targets. Exact repeats stay apart."""
     found: dict[str, list[int]] = {}
     for i in rows:
         found.setdefault(sources[i], []).append(i)
@@ -114,7 +114,7 @@ def _lines(paths: Sequence[str], options: EvaluateOptions) -> list[str]:
 
 
 def _filled(lines: list[str]) -> int:
-    """How many there are, without the blank ones at the end."""
+    """Count the lines, without the blank ones at the end."""
     return max((number for number, line in enumerate(lines, 1) if line), default=0)
 
 

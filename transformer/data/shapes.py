@@ -13,7 +13,7 @@ class Shaped(tuple[np.ndarray, np.ndarray]):
 
 
 def buckets(source: np.ndarray, target: np.ndarray, most: int) -> np.ndarray:
-    """For each pair of lengths, those to which it is padded, as `source << 16 | target`.
+    """Return the lengths to which each pair of lengths is padded, as `source << 16 | target`.
 
     One bucket after another is cut in two, by either side, wherever that saves the most padding.
     """
@@ -91,13 +91,13 @@ def _size(shape: Shape) -> int:
 
 
 def ladder(length: int) -> int:
-    """The first of 16, 24, 32, 48, 64, 96, ... that holds `length`."""
+    """Return the first of 16, 24, 32, 48, 64, 96, ... that holds `length`."""
     power = max(1 << (length - 1).bit_length(), 16)
     return power * 3 // 4 if 16 < power * 3 // 4 >= length else power
 
 
 def fill(batch: Batch, rows: int, lengths: tuple[int, ...] = ()) -> Batch:
-    """Grow `batch` to `rows`, and to `lengths` of sources and labels, without changing its loss.
+    """Pad `batch` to `rows`, and to `lengths` of sources and labels, without changing its loss.
 
     A new row repeats the first, less its labels: a row of mere padding could break a user's model.
     """
@@ -112,5 +112,5 @@ def fill(batch: Batch, rows: int, lengths: tuple[int, ...] = ()) -> Batch:
 
 
 def unlabelled(target: np.ndarray) -> np.ndarray:
-    """The first row, with its start id and nothing to predict."""
+    """Return the first row, with its start id and nothing to predict."""
     return target[:1] * (np.arange(target.shape[1]) == 0)

@@ -74,7 +74,7 @@ class Sources:
         )
 
     def fingerprint(self, split: str) -> str:
-        """The same for the same pairs, whatever their file's name or format."""
+        """Return a hash that depends only on the pairs, and not on their file's name or format."""
         if split not in self.fingerprints:
             for _ in self.read(split):
                 pass

@@ -52,7 +52,10 @@ def are_single_words(texts: Sequence[str]) -> bool:
 
 
 def _has_words(text: str) -> bool:
-    """A letter among digits, as in 2008-01-03T10:00, is no word."""
+    """Return whether a text has words.
+
+    A letter among digits, as in 2008-01-03T10:00, is no word.
+    """
     return len(LETTER.findall(text)) > sum(character.isdigit() for character in text) / 2
 
 

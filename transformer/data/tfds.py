@@ -40,7 +40,7 @@ class Splits:
 def load_splits(
     name: str, *, source_lang: str | None = None, target_lang: str | None = None
 ) -> Splits:
-    """Opens a set such as `multi30k/en-de`, downloading and preparing it on first use.
+    """Open a set such as `multi30k/en-de`, downloading and preparing it on first use.
 
     The direction comes from the languages given, else from the name, else from the set itself.
     """
@@ -66,7 +66,7 @@ def load_splits(
 
 @contextlib.contextmanager
 def _quiet_and_without_gcs() -> Iterator[None]:
-    """Keeps TFDS off standard output and off Google Cloud Storage, which stalls when offline."""
+    """Keep TFDS off standard output and off Google Cloud Storage, which stalls when offline."""
     with contextlib.ExitStack() as stack:
         stack.enter_context(contextlib.redirect_stdout(io.StringIO()))
         # absl configures the root logger for good if it finds no handler there.
@@ -221,7 +221,7 @@ class _Pairs:
 
 
 def _read_records(builder: Any, split: str) -> Iterator[_Example]:
-    """Reads TFRecord files, which TFDS can do only through tf.data.
+    """Read TFRecord files by hand, because TFDS can read them only through tf.data.
 
     That would fix TensorFlow's thread counts for good, before training can set them, and
     TensorFlow's one other reader is deprecated.
@@ -247,7 +247,7 @@ def _read_records(builder: Any, split: str) -> Iterator[_Example]:
 
 
 def _read_by_tfds(builder: Any, split: str) -> Iterator[_Example]:
-    """The plain way, for a set that was prepared in another file format or is mocked."""
+    """Read a set through TFDS, if it was prepared in another file format or is mocked."""
     import numpy as np
     import tensorflow_datasets as tfds
 

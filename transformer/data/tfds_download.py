@@ -21,7 +21,7 @@ SILENCE_TIMEOUT = 30.0
 
 
 def prepare(name: str, builder: Any) -> None:
-    """Lets TFDS prepare the set, but with our downloads in place of its own.
+    """Let TFDS prepare the set, but with our downloads in place of its own.
 
     Its own have no timeout, run in threads that outlive a failure or Ctrl-C, and cannot take by
     hand a file whose name is shared or unrecorded, as in opus and WMT.
@@ -52,7 +52,7 @@ def prepare(name: str, builder: Any) -> None:
 
 
 def _download_all(builder: Any, urls: Any, folder: Path) -> Any:
-    """Maps a nest of addresses to files: those put there by hand, else downloaded ones."""
+    """Map a nest of addresses to files: those put there by hand, or else downloaded ones."""
     import tree
 
     infos = builder.url_infos or {}
@@ -80,7 +80,9 @@ def _download_all(builder: Any, urls: Any, folder: Path) -> Any:
 
 
 def _file_name(url: str, infos: dict[str, Any]) -> str:
-    """The address's last part, with a tag in front unless it is known to be the only such file."""
+    """Return the address's last part, with a tag in front unless it is known to be the only such
+    file.
+    """
     name = url.rpartition("/")[2]
     if [other for other in infos if other.endswith(f"/{name}")] != [url]:
         name = f"{hashlib.sha256(url.encode()).hexdigest()[:8]}-{name}"
@@ -121,7 +123,10 @@ def _is_intact(path: Path, info: Any) -> bool:
 
 
 def _root_cause(error: BaseException) -> BaseException:
-    """requests buries "Connection refused" under three layers of its own text."""
+    """Return the innermost cause of an error.
+
+    requests buries "Connection refused" under three layers of its own text.
+    """
     while isinstance(error, Exception) and (cause := error.__cause__ or error.__context__):
         error = cause
         if isinstance(error, ConnectionError | TimeoutError):

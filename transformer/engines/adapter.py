@@ -154,7 +154,10 @@ class ModelAdapter:
                 layer.dtype_policy = policy
 
     def _layers_with_a_policy(self) -> list[keras.layers.Layer]:
-        """The stock layers compute in the dtype of their input, which the model sets."""
+        """Return the layers whose precision must be set one by one.
+
+        The stock layers compute in the dtype of their input, which the model sets.
+        """
         return [self.model] if self.is_stock else self.model._flatten_layers()
 
     def _first_call(self, source_length: int, target_length: int) -> np.ndarray:

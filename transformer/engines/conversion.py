@@ -69,7 +69,10 @@ def write_ctranslate2(stored: StoredModel, folder: Path, quantize: str | None = 
 
 
 def _set_tables(spec: Any, stored: StoredModel, copies: bool) -> None:
-    """Quantising overwrites what it is given, so then each part gets a copy of a shared table."""
+    """Give the embedding tables to CTranslate2's model.
+
+    Quantising overwrites what it is given, so then each part gets a copy of a shared table.
+    """
     shape, weights, tokenizer = stored.architecture, stored.weights, stored.tokenizers.target
     rows = dict(zip(shape.tables, [*shape.vocab_sizes, shape.vocab_sizes[1]], strict=True))
     tables = {name: _shaped(weights, f"{name}.table", rows[name], shape.d_model) for name in rows}
@@ -116,7 +119,7 @@ def _set_layers(
             spec.beta = weights[f"{path}.offset"]
 
     def linear(spec: Any, path: str, *parts: str) -> None:
-        """Several of our projections, fused into one. Keys have no bias."""
+        """Fuse several of our projections into one. Keys have no bias."""
         kernels = [_shaped(weights, f"{path}.{part}.kernel", *sizes[part]) for part in parts]
         spec.weight = np.concatenate(kernels, 1).T.copy()
         if style.biases:

@@ -88,7 +88,10 @@ def _in_folder(stored: StoredModel, precision: str) -> Path:
 
 
 def _write_checked(stored: StoredModel, folder: Path, precision: str) -> None:
-    """int8 is too coarse for the probe, so its copy is made only if one in float32 passes."""
+    """Write a converted copy.
+
+    int8 is too coarse for the probe, so its copy is made only if one in float32 passes.
+    """
     if precision == "int8" and stored.probe:
         write_ctranslate2(stored, folder)
         if not reproduces_probe(stored, _opened(folder, "cpu", "float32", None)):
@@ -129,7 +132,10 @@ def _opened(folder: Path, device: str, precision: str, streams: int | None) -> A
 
 
 def _load_cublas() -> None:
-    """CTranslate2 asks for cuBLAS by name, and pip puts it where the loader does not look."""
+    """Load the cuBLAS that pip has installed, if there is one.
+
+    CTranslate2 asks for cuBLAS by name, and pip puts it where the loader does not look.
+    """
     nvidia = importlib.util.find_spec("nvidia")
     for folder in (nvidia and nvidia.submodule_search_locations) or []:
         for name in ("libcublasLt.so.12", "libcublas.so.12"):  # the second needs the first

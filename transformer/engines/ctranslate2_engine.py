@@ -39,7 +39,10 @@ class CTranslate2Engine:
         _open.add(self)
 
     def reproduces_probe(self) -> bool:
-        """An int8 copy exists only if the float32 one did."""
+        """Return whether the copy agrees with training.
+
+        One in int8 was checked when it was made.
+        """
         return self.precision == "int8" or copies.reproduces_probe(self._stored, self._loaded())
 
     def search(
@@ -128,7 +131,10 @@ class CTranslate2Engine:
 
 
 def _forget_threads() -> None:
-    """A forked child has none of a translator's threads. To use it or to free it would hang."""
+    """Abandon the translators that a forked child has inherited.
+
+    A forked child has none of a translator's threads. To use it or to free it would hang.
+    """
     for engine in _open:
         for translator in engine._translators.values():
             ctypes.pythonapi.Py_IncRef(ctypes.py_object(translator))

@@ -35,15 +35,20 @@ class Engine(Protocol):
     def search(
         self, sources: Sequence[Ids], search: SearchOptions, n_best: int
     ) -> list[list[Candidate]]:
-        """Each source's candidates, best first."""
+        """Return each source's candidates, best first."""
 
     def sample(
         self, sources: Sequence[Ids], sampling: SamplingOptions, seed: int, count: int
     ) -> list[list[Candidate]]:
-        """Each source's `count` random candidates. It batches them, so that the seed fixes all."""
+        """Return each source's `count` random candidates.
+
+        It batches them, so that the seed fixes all.
+        """
 
     def score(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[float]:
-        """The log-probability of each target and its end."""
+        """Return the log-probability of each target and its end."""
 
     def align(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[np.ndarray]:
-        """Each pair's attention in that layer, `[target, source]`, without tags and end tokens."""
+        """Return each pair's attention in that layer, `[target, source]`, without tags and end
+        tokens.
+        """

@@ -135,5 +135,7 @@ def _use(stored: StoredModel, kind: str) -> str:
 
 
 def _plain(text: str) -> str:
-    """A user's words, with all that Markdown or HTML could act on written as a character code."""
+    """Return a user's words, with all that Markdown or HTML could act on written as a character
+    code.
+    """
     return re.sub(r"[^\w ,./;:()-]|_|(?<=www)\.|:(?=//)", lambda m: f"&#{ord(m[0])};", text)

@@ -14,7 +14,7 @@ def write_saved_model(stored: StoredModel, folder: Path) -> None:
     source = tf.TensorSpec([None, None], tf.int32, "source")
 
     def translate(source: tf.Tensor, beam: tf.Tensor = DEFAULT_BEAM) -> dict[str, tf.Tensor]:
-        """From SentencePiece's ids, filled with 0, to each row's best translation in that form."""
+        """Translate each row of SentencePiece ids, padded with 0, into ids of the same form."""
         tags = tf.tile(tf.constant([stored.tags.source], tf.int32), [tf.shape(source)[0], 1])
         source = tf.concat([tags, source], 1)
         lengths = tf.math.count_nonzero(source, 1, dtype=tf.int32)

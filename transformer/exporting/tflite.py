@@ -17,7 +17,7 @@ def write_tflite(stored: StoredModel, folder: Path) -> None:
 
     @tf.function(input_signature=[tf.TensorSpec([1, stored.source_limit], tf.int32, "source")])
     def translate(source: tf.Tensor) -> dict[str, tf.Tensor]:
-        """From one sentence's ids, filled with 0, to its translation in that form."""
+        """Translate one sentence's ids, padded with 0, into ids of the same form."""
         source = tf.concat([tags, source, [[0]]], 1)
         length = tf.reduce_sum(tf.cast(source != 0, tf.int32))
         source += tf.one_hot([length], source.shape[1], end, 0)

@@ -80,7 +80,10 @@ class Job:
             self._content = content if self.existing else None
 
     def _languages_by_name(self) -> Languages:
-        """A name such as id.json may be no language, so in plain JSON it takes two to count."""
+        """Return the languages that the names of the input and the output tell.
+
+        A name such as id.json may be no language, so in plain JSON it takes two to count.
+        """
         if not (self.format.keyed and self.output and self.output.path):
             return None, None
         source, target = (

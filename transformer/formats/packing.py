@@ -30,7 +30,7 @@ _NOT_CORPUS = re.compile(
 
 
 def plain_name(name: str) -> PurePosixPath:
-    """A file's name without its compression suffix."""
+    """Return a file's name without its compression suffix."""
     path = PurePosixPath(name)
     return path.with_suffix("") if path.suffix.lower() in (*_COMPRESSORS, ".zip") else path
 
@@ -68,7 +68,9 @@ class File:
         return self.path.stat().st_size
 
     def contents(self) -> list["File"]:
-        """The files in a zip archive, without its notes and licences; any other file itself."""
+        """Return the files in a zip archive, without notes and licences, or else the
+        file itself.
+        """
         import zipfile
 
         files = [self]
@@ -96,7 +98,7 @@ class File:
 
     @contextmanager
     def reading(self) -> Iterator[None]:
-        """Around a library that unpacks the file: each has many ways to say that it is broken."""
+        """Turn whatever a library raises for a damaged file into an InputError."""
         try:
             yield
         except (InputError, MemoryError, ImportError):
@@ -108,7 +110,7 @@ class File:
             ) from error
 
     def blocks(self) -> Iterator[bytes]:
-        """The unpacked bytes, a block at a time."""
+        """Yield the unpacked bytes, a block at a time."""
         import zipfile
 
         with self.reading(), ExitStack() as stack:
@@ -128,7 +130,7 @@ class File:
 
     @contextmanager
     def on_disk(self) -> Iterator[Path]:
-        """A path to the unpacked file, for libraries that cannot read a stream."""
+        """Yield a path to the unpacked file, for libraries that cannot read a stream."""
         import tempfile
 
         if not (self.member or self.compressor):
@@ -143,7 +145,7 @@ class File:
 
 class _StandardInput(File):
     def blocks(self) -> Iterator[bytes]:
-        """Whatever has arrived, without waiting for a block to fill."""
+        """Yield whatever has arrived, without waiting for a block to fill."""
         while block := sys.stdin.buffer.read1(BLOCK_BYTES):  # type: ignore[union-attr]
             yield block
 
@@ -178,7 +180,7 @@ def existing_file(path: AnyPath, encoding: str | None) -> File:
 
 
 def files_in(folder: Path, encoding: str | None) -> list[File]:
-    """At any depth and in one order, without notes, licences and hidden files."""
+    """Return a folder's files at any depth, sorted, without notes, licences and hidden files."""
     _check_encoding(encoding)
     names = sorted(
         path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()

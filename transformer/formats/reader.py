@@ -93,7 +93,10 @@ class Reader:
         return self._pass(replace(self._request))
 
     def entries(self) -> Iterator[tuple[Any, ...]]:
-        """The pairs as they were written. Those of a catalogue also have a context and a form."""
+        """Return the pairs as they were written.
+
+        Those of a catalogue also have a context and a form.
+        """
         return self._pass(replace(self._request, verbatim=True))
 
     def place(self) -> str:
@@ -121,7 +124,10 @@ class Reader:
             )
 
     def _begun(self, files: list[File], request: Request, alone: bool) -> Iterator[Pair] | None:
-        """A corpus's pairs, if it has any. A folder may hold files that are no corpus at all."""
+        """Return a corpus's pairs, if it has any.
+
+        A folder may hold files that are no corpus at all.
+        """
         before, request.place = (request.source_lang, request.target_lang), 0
         try:
             pairs = _read(files, request)
@@ -138,7 +144,7 @@ class Reader:
         return None
 
     def _languages_of(self, files: list[File]) -> Languages:
-        """Those that a corpus with pairs names by itself."""
+        """Return the languages that a corpus names by itself."""
         probe = replace(self._request, source_lang=None, target_lang=None, notes=[], warnings=[])
         with suppress(InputError, StopIteration):  # reading it in earnest will tell
             next(_read(files, probe))
@@ -185,7 +191,7 @@ def read_pairs(
 
 
 def read_lines(path: AnyPath | None, encoding: str | None, longest: int) -> Iterator[list[str]]:
-    """The lines of a text file, or of standard input, in groups as they arrive.
+    """Return the lines of a text file, or of standard input, in groups as they arrive.
 
     A line of more than `longest` characters comes cut, though still longer than that.
     """
@@ -195,12 +201,12 @@ def read_lines(path: AnyPath | None, encoding: str | None, longest: int) -> Iter
 
 
 def read_side(path: AnyPath, encoding: str | None) -> Iterator[str]:
-    """The sentences of one of several aligned files, blank ones too."""
+    """Return the sentences of one of several aligned files, blank ones too."""
     return sentences(_only_file(existing_file(path, encoding)))
 
 
 def side_languages(source: AnyPath, target: AnyPath, given: Languages) -> Request:
-    """The languages of two aligned files, as given or else as their names say."""
+    """Return the languages of two aligned files, as given or else as their names say."""
     files = [_only_file(existing_file(path, None)) for path in (source, target)]
     note_languages(files[0], files[1], request := Request(*given))
     return request
@@ -253,7 +259,10 @@ def _format_of_pairs(file: File) -> Format:
 
 
 def _has_plain_lines(file: File) -> bool:
-    """WMT's test sets are read from .sgm, and .ts is also the code of Tsonga."""
+    """Return whether a file can be one side of an aligned corpus.
+
+    WMT's test sets are read from .sgm, and .ts is also the code of Tsonga.
+    """
     return format_by_name(file.name) is TEXT or file.suffix in (".sgm", ".ts")
 
 
@@ -293,7 +302,9 @@ def _files(paths: Paths, encoding: str | None) -> list[File]:
 
 
 def _corpora(where: File | Path, files: list[File], request: Request) -> list[list[File]]:
-    """Of a file, an archive or a folder: each file of pairs, or else its two aligned sides."""
+    """Return the corpora in a file, an archive or a folder: files of pairs, or two
+    aligned sides.
+    """
     if len(files) == 1:
         return [files]
     names = {(file.path, file.member) for file in files}
@@ -312,7 +323,7 @@ def _corpora(where: File | Path, files: list[File], request: Request) -> list[li
 
 
 def _is_compiled_copy(file: File, names: set[tuple[Path, str | None]]) -> bool:
-    """A .mo beside its .po has nothing more, and may be stale."""
+    """Return whether this is a .mo beside its .po, which has nothing more and may be stale."""
     if not file.name.endswith(".mo"):
         return False
     member = file.member and file.member[:-2] + "po"

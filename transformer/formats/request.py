@@ -60,7 +60,7 @@ class Request:
             self.note(f"{where}: left out {what}: {count:,}.")
 
     def declared(self, where: object, languages: Sequence[str | None]) -> tuple[int, int]:
-        """`direction`, for languages as a file spells them."""
+        """Do what `direction` does, for languages as a file spells them."""
         return self.direction(where, [(Language(c).tag or c) if c else None for c in languages])
 
     def is_reversed(self, where: object, languages: Languages) -> bool:
@@ -87,7 +87,7 @@ class Request:
         self.target_lang = self.target_lang or target_lang
 
     def direction(self, where: object, languages: Sequence[str | None]) -> tuple[int, int]:
-        """Which of two or more sides are source and target. None is an unknown language.
+        """Return which of two or more sides are source and target. None is an unknown language.
 
         A side that no flag picks is the first one left: the caller refuses an open choice.
         """

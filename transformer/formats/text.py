@@ -28,7 +28,7 @@ def too_long(where: object) -> InputError:
 
 
 def text_blocks(file: File) -> Iterator[str]:
-    """The decoded text, a block at a time, without a byte-order mark."""
+    """Yield the decoded text, a block at a time, without a byte-order mark."""
     decoder = codecs.getincrementaldecoder(file.encoding or "utf-8")()
     line = 1
     for index, block in enumerate(chain(file.blocks(), [b""])):
@@ -47,12 +47,12 @@ def text_blocks(file: File) -> Iterator[str]:
 
 
 def lines(file: File) -> Iterator[str]:
-    """The lines without their ends. Only a line feed ends one, so that pairs never slip."""
+    """Return the lines without their ends. Only a line feed ends one, so that pairs never slip."""
     return chain.from_iterable(_lines_by_block(file, text_blocks(file)))
 
 
 def arriving_lines(file: File, longest: int) -> Iterator[list[str]]:
-    """The lines that each block completes. Of a very long one, only the start is held."""
+    """Yield the lines that each block completes. Of a very long one, only the start is held."""
     rest = ""
     for text in text_blocks(file):
         *complete, rest = (rest + text).split("\n")
@@ -64,7 +64,7 @@ def arriving_lines(file: File, longest: int) -> Iterator[list[str]]:
 
 
 def table_lines(file: File) -> Iterator[str]:
-    """The same, but Excel's Macintosh formats, which have no line feeds, are read too."""
+    """Return the lines as `lines` does, but also end them at Macintosh Excel's carriage returns."""
     blocks = text_blocks(file)
     start = next(text_blocks(file))
     # Their cells do have line feeds. The block may end inside one.
@@ -94,7 +94,7 @@ def _lines_by_block(file: File, blocks: Iterator[str]) -> Iterator[list[str]]:
 
 
 def one_line(text: str, where: object) -> str:
-    """A cell or segment with a space for each line break."""
+    """Return a cell or segment with a space for each line break."""
     if len(text) > MAX_LINE:
         raise too_long(where)
     if text.isprintable():

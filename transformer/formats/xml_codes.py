@@ -95,7 +95,9 @@ def _text(
 def _placeholder(
     code: Element, placeholders: dict[tuple[str, int], str], seen: dict[str, int]
 ) -> str:
-    """A variable such as %s as it is written; other content, such as an image, as {1}."""
+    """Return a variable such as %s as it is written, and other content, such as an
+    image, as {1}.
+    """
     native = html.unescape(_native(code)).strip()  # some tools escape it twice
     identity = code.get("x") or code.get("id") or native
     seen[identity] = seen.get(identity, 0) + 1
@@ -114,7 +116,7 @@ def _placeholder(
 
 
 def _native(code: Element) -> str:
-    """What a code stands for. XLIFF 2.0 may keep that apart, in its unit."""
+    """Return what a code stands for. XLIFF 2.0 may keep that apart, in its unit."""
     for unit in code.iterancestors("{*}unit") if code.get("dataRef") else ():
         for data in unit.iter("{*}data"):
             if data.get("id") == code.get("dataRef"):

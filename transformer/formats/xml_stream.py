@@ -21,7 +21,10 @@ CONTROL_REFERENCE = re.compile(
 
 
 def elements(file: File, *names: str) -> Iterator[Element]:
-    """Each complete element with one of these names. It is freed when the next is asked for."""
+    """Yield each complete element with one of these names.
+
+    It is freed when the next is asked for.
+    """
     from lxml import etree
 
     if not file.encoding and next(file.blocks(), b"")[:2] in (b"\xff\xfe", b"\xfe\xff"):

@@ -23,7 +23,10 @@ class Layer(keras.layers.Layer):
         self.built = self.supports_masking = True
 
     def part(self, name: str) -> dict[str, Any]:
-        """Keywords for a sublayer. Its dotted name becomes that of its weights in files."""
+        """Return the keywords for a sublayer.
+
+        Its dotted name becomes that of its weights in files.
+        """
         return {"name": f"{self.name}.{name}", "dtype": self.variable_dtype}
 
     def weight(self, name: str, shape: tuple[int, ...], initializer: Any) -> keras.Variable:
@@ -130,5 +133,5 @@ def read(weight: keras.Variable, dtype: tf.DType) -> tf.Tensor:
 
 
 def widen(x: tf.Tensor) -> tf.Tensor:
-    """At least float32: sums and exponentials overflow in half precision."""
+    """Cast to at least float32, because sums and exponentials overflow in half precision."""
     return tf.cast(x, tf.float32) if x.dtype.size < 4 else x

@@ -26,7 +26,10 @@ class DecoderLayer(Block):
         seed: tf.Tensor | None = None,
         memory_mask: tf.Tensor | None = None,
     ) -> tf.Tensor:
-        """In both masks 1 hides. By default they hide the future, and what Keras's mask does."""
+        """Decode `x [batch, length, d_model]`, attending to the encoder's `memory`.
+
+        In both masks 1 hides. By default they hide the future, and what Keras's mask does.
+        """
         if target_hidden is None:
             target_hidden = future_mask(tf.shape(x)[1])
         if source_hidden is None:

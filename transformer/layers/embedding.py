@@ -31,7 +31,7 @@ class Embedding(Layer):
     def call(
         self, ids: tf.Tensor, start: tf.Tensor | int = 0, kept: tf.Tensor | None = None
     ) -> tf.Tensor:
-        """`[batch, length]` ids, the first at position `start`, to `[tokens, d_model]`.
+        """Turn `[batch, length]` ids, the first at position `start`, into `[tokens, d_model]`.
 
         Where `kept` is False, only the position shows.
         """

@@ -19,7 +19,10 @@ class EncoderLayer(Block):
         seed: tf.Tensor | None = None,
         mask: tf.Tensor | None = None,
     ) -> tf.Tensor:
-        """`hidden [batch, 1, 1, length]` is 1 at padding. Without it, Keras's `mask` serves."""
+        """Encode `x [batch, length, d_model]`.
+
+        `hidden [batch, 1, 1, length]` is 1 at padding. Without it, Keras's `mask` serves.
+        """
         if hidden is None:
             hidden = hidden_by(mask, x)
         seed, batch = seed_for(training, seed), tf.shape(hidden if len(x.shape) == 2 else x)[0]

@@ -37,7 +37,10 @@ class KerasModel(keras.Model):
         return super().export(filepath, *args, input_signature=input_signature or [ids], **kwargs)
 
     def compile(self, optimizer: Any = "adam", loss: Any = None, *args: Any, **kwargs: Any) -> None:
-        """By name, the cross-entropy would take our logits for probabilities."""
+        """Compile as Keras does, with a cross-entropy that takes logits and ignores padding.
+
+        By name, the cross-entropy would take our logits for probabilities.
+        """
         if loss is None or loss == "sparse_categorical_crossentropy":
             loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
         elif isinstance(loss, keras.losses.Loss) and loss.get_config().get("from_logits") is False:
@@ -56,7 +59,7 @@ class KerasModel(keras.Model):
         return super().compute_metrics(x, y, _masked(y_pred, y), sample_weight)
 
     def summary(self, *_: Any, print_fn: Callable[[str], Any] | None = None, **__: Any) -> None:
-        """The sizes, and each layer's weights."""
+        """Print the sizes, and each layer's weights."""
         shape, rows = (
             self.architecture,
             [(layer.name, layer.count_params()) for layer in self.layers],
@@ -74,7 +77,7 @@ class KerasModel(keras.Model):
 
 
 def sides(inputs: Any) -> tuple[Any, Any]:
-    """The source and the target's input, of a pair or a dictionary."""
+    """Return the source and the target's input, of a pair or a dictionary."""
     if not isinstance(inputs, tuple | list | Mapping) or len(inputs) != 2:
         raise InputError(
             "The model takes two inputs: give batches of ((source, target_in), target_out)."

@@ -19,7 +19,9 @@ class RelativePositions(Layer):
         self._reach, self._buckets = style.max_distance, _buckets(style, two_way)
 
     def call(self, hidden: tf.Tensor, position: tf.Tensor | None = None) -> tf.Tensor:
-        """To `[batch, heads, queries, keys]`, for a query at every key or at `position` alone."""
+        """Add the biases `[batch, heads, queries, keys]`, for a query at every key or at
+        `position`.
+        """
         keys = tf.range(tf.shape(hidden)[-1])
         queries = keys if position is None else tf.reshape(position, [1])
         offsets = tf.clip_by_value(keys - queries[:, None], -self._reach, self._reach)
@@ -29,7 +31,7 @@ class RelativePositions(Layer):
 
 
 def _buckets(style: Style, two_way: bool) -> np.ndarray:
-    """Of each key's offset from its query: one each for the near, logarithmic ones for the far."""
+    """Return the bucket of each key's offset from its query: exact if near, logarithmic if far."""
     offsets = np.arange(-style.max_distance, style.max_distance + 1)
     count = style.buckets // 2 if two_way else style.buckets
     distance, exact = np.abs(offsets) if two_way else np.maximum(-offsets, 0), count // 2

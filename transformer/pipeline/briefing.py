@@ -132,7 +132,7 @@ def conclude(
 
 
 def _next_command(folder: RunFolder, code: Sequence[Builder], sentence: str) -> str:
-    """How to translate, in the way that this training was started."""
+    """Return the command that translates, spelled in the way that this training was started."""
     program = Path(sys.argv[0])
     if not console.is_command.get():
         names = (repr(one.spelling) if ":" in one.name else one.name for one in code)

@@ -9,12 +9,12 @@ from transformer.text.tokenizer import Tokenizer
 
 
 def tag_pieces(languages: Languages) -> list[str]:
-    """For the way there, and the way back."""
+    """Return the tags of the forward and of the backward direction."""
     return [f"<to:{language}>" for language in reversed(_two_names(languages))]
 
 
 def with_both(record: Record, tokenizer: Tokenizer) -> Record:
-    """A new model's record, with its two directions."""
+    """Return a new model's record, with its two directions."""
     source, target = _two_names((record.source_lang, record.target_lang))
     there, back = (Tags((tag,)) for tag in tokenizer.ids(tag_pieces((source, target))))
     directions = (
@@ -29,7 +29,7 @@ def tags_back(record: Record) -> Tags | None:
 
 
 def check_way_back(record: Record) -> None:
-    """Of a starting model, which must know that way by a tag before the source alone."""
+    """Refuse a starting model that has no source tag for the backward direction."""
     _two_names((record.source_lang, record.target_lang))
     back, shared = tags_back(record), record.tokenizers.source == record.tokenizers.target
     if back is None or back.target or not shared:

@@ -103,9 +103,9 @@ def _run(folder: str, device: str) -> Iterator[Finding]:
 
     translator, (sources, targets) = Translator.load(folder), zip(*held_out, strict=True)
     tokens = sum(len(translator.tokens(target, side="target")) for target in targets)
-    ours = RunFolder(folder).read_weights().about["valid_loss"]
-    theirs = -sum(translator.score(sources, targets)) / tokens
-    agree = abs(ours - theirs) <= TOLERANCE * theirs
-    yield "loss", f"{ours:.4f} on the device, {theirs:.4f} by CTranslate2 on the CPU", agree
+    on_device = RunFolder(folder).read_weights().about["valid_loss"]
+    on_cpu = -sum(translator.score(sources, targets)) / tokens
+    agree = abs(on_device - on_cpu) <= TOLERANCE * on_cpu
+    yield "loss", f"{on_device:.4f} on the device, {on_cpu:.4f} by CTranslate2 on the CPU", agree
     (result,) = translator.results(sources[0])
     yield "translating", f"{result.source} -> {result.translation}", bool(result.translation)

@@ -171,7 +171,7 @@ def workload(corpus: Corpus, options: TrainOptions) -> Workload:
 def _checked_before_reading(
     options: TrainOptions, given: Mapping[str, Any], say: Say
 ) -> tuple[Sources, StoredModel | None]:
-    """A mistake should not wait for a long read."""
+    """Check the options and open the starting model, so that a mistake waits for no long read."""
     _, d_model, heads, _ = SIZES.get(options.size or "", (None,) * 4)
     width, heads = options.d_model or d_model, options.num_heads or heads
     if width and heads and not options.init_from:

@@ -63,7 +63,7 @@ def make_plan(given: dict[str, Any], folder: RunFolder, say: Say) -> Plan:
 
 
 def _own_record(folder: RunFolder, overwrite: bool) -> Record | None:
-    """The folder's record, if it has one and `train` may go on with it or replace it."""
+    """Return the folder's record, if it has one and `train` may go on with it or replace it."""
     found = folder.read_record()
     if isinstance(found, BareRecord) or (
         not found and (folder.has_progress() or folder.checkpoint_files())
@@ -172,6 +172,6 @@ def _check_data_is_known(found: Record, options: Mapping[str, Any]) -> None:
 
 
 def _listed(value: Any) -> Any:
-    """Pairs or paths as a list, for they are read more than once."""
+    """Return pairs or paths as a list, because they are read more than once."""
     one = isinstance(value, str | os.PathLike) or not isinstance(value, Iterable)
     return value if one else list(value)

@@ -127,7 +127,10 @@ def pretrained(given: Mapping[str, Any], work: Workload, is_new_script: bool) ->
 
 
 def choose_vocab_size(pairs: int, characters: int, hardware: Hardware) -> int:
-    """Small corpora cannot teach many pieces, and on a CPU each piece costs time."""
+    """Return the default size of the vocabulary.
+
+    Small corpora cannot teach many pieces, and on a CPU each piece costs time.
+    """
     most = 32000 if hardware.accelerators else 8000 if pairs < 500_000 else 16000
     wanted = (6 if pairs <= FEW_PAIRS else 4) * math.sqrt(characters)
     return int(min(max(round(wanted, -3), 1000), most))
@@ -244,7 +247,7 @@ def _batch_tokens(options: TrainOptions, shape: Shape, work: Workload) -> int:
 
 
 def _for_accelerators(batch: int, tokens_in_all: float, hardware: Hardware) -> int:
-    """Larger batches fill a device, but give fewer updates: so only where plenty are left."""
+    """Return a larger batch, which fills a device, as long as plenty of updates are left."""
     most = 4 * batch * hardware.accelerators
     while 2 * batch <= most and tokens_in_all / (2 * batch) >= PLENTY_OF_UPDATES:
         batch *= 2

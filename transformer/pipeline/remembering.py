@@ -16,7 +16,10 @@ LIMITS = {"epochs", "max_steps", "max_minutes"}
 
 
 def storable(options: TrainOptions) -> dict[str, Any]:
-    """Paths are made absolute, so that a run resumes from anywhere. Lists of pairs are left out."""
+    """Return the options as a run stores them.
+
+    Paths are made absolute, so that a run resumes from anywhere. Lists of pairs are left out.
+    """
     settings = options.with_role("identity", "budget", "data")
     for name in FILES:
         value = settings[name]
@@ -28,7 +31,7 @@ def storable(options: TrainOptions) -> dict[str, Any]:
 
 
 def combined(stored: Values, given: Values) -> dict[str, Any]:
-    """`given`, and what it leaves of `stored`. A budget or a split's files go only as a whole."""
+    """Merge `given` over `stored`. A new budget, or a split's new files, replace all of the old."""
     replaced: set[str] = set()
     if given.keys() & LIMITS:
         replaced |= {*LIMITS, "stop_at", "patience"}
@@ -41,7 +44,7 @@ def combined(stored: Values, given: Values) -> dict[str, Any]:
 
 
 def conflicts(stored: Values, given: Values) -> list[str]:
-    """The identity options that were given with another value than the run's."""
+    """Return the identity options that were given with another value than the run's."""
     before = TrainOptions.of(stored).with_role("identity")
     return [
         f"{flag(name)} ({_shown(before[name])} there, {_shown(value)} here)"

@@ -57,7 +57,7 @@ def _shape_of(start: StoredModel) -> dict[str, Any]:
 
 
 def directed(start: StoredModel, languages: Languages, own_task: bool, say: Say) -> Record:
-    """The start's record, with the languages and the tags of the new run."""
+    """Return the start's record, with the languages and the tags of the new run."""
     record, (source, target) = start.record, languages
     if own_task:
         return dataclasses.replace(record, source_lang=source, target_lang=target, tags=Tags())
@@ -83,7 +83,7 @@ def directed(start: StoredModel, languages: Languages, own_task: bool, say: Say)
 
 
 def _with_a_source(languages: Languages, say: Say) -> Languages:
-    """A catalogue names only its target, for by custom its source is English."""
+    """Fill in English as the source of a catalogue, which by custom names only its target."""
     source, target = languages
     if target and not source and not Language(target).is_same_language("en"):
         say("The data does not name its source language. Without --source-lang, it is English.")

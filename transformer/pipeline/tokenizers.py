@@ -25,7 +25,7 @@ def check(name: str, options: TrainOptions) -> None:
 
 
 def choose(sample: Sequence[Pair], both_directions: bool) -> str:
-    """Characters for a side of single words, in which longer pieces would only hide the letters."""
+    """Return the kind of tokenizer: characters for a side of single words, and else BPE."""
     source, target = (
         "char" if are_single_words(side) else "bpe" for side in zip(*sample, strict=True)
     )
@@ -35,7 +35,10 @@ def choose(sample: Sequence[Pair], both_directions: bool) -> str:
 
 
 def make(name: str, sample: Sequence[Pair], size: int, tags: Collection[str]) -> Sides[Tokenizer]:
-    """Sides of one kind share a tokenizer, and so their embeddings."""
+    """Learn or load the tokenizers.
+
+    Sides of one kind share a tokenizer, and so their embeddings.
+    """
     kinds, texts = tokenizer_kinds(name), [side for pair in sample for side in pair]
     if len(set(kinds)) == 2:
         return Sides(*(Tokenizer.train(texts[i::2], size, kinds[i]) for i in (0, 1)))
@@ -48,7 +51,7 @@ def is_file(name: str | None) -> bool:
 
 
 def fingerprint(name: str | None) -> str | None:
-    """Of the user's own file."""
+    """Return a hash of the user's own tokenizer file, if there is one."""
     if name and is_file(name):
         with contextlib.suppress(OSError):  # a resumed run has its own copy
             return digest(Path(name).read_bytes())
@@ -56,7 +59,7 @@ def fingerprint(name: str | None) -> str | None:
 
 
 def _from_file(name: str, texts: Sequence[str], tags: Collection[str]) -> Tokenizer:
-    """With its ids in our order, and pieces for the characters that it lacks."""
+    """Load a tokenizer, put its ids in our order, and add the characters that it lacks."""
     from transformer.pretrained import growing, vocabulary
 
     try:

@@ -38,7 +38,7 @@ def activation(name: str) -> Any:
 def fairseq_architecture(
     config: dict[str, Any], sizes: tuple[int, int | None], norm: str, **style: Any
 ) -> Architecture:
-    """Marian's and M2M-100's settings have the same names."""
+    """Read the architecture of Marian or M2M-100, whose settings have the same names."""
     for key in ("attention_heads", "ffn_dim"):
         if config[f"encoder_{key}"] != config[f"decoder_{key}"]:
             raise InputError(f"Its encoder and decoder differ in {key}, which ours cannot.")
@@ -55,7 +55,7 @@ def fairseq_architecture(
 
 
 def fairseq_layers(shape: Architecture) -> dict[str, str]:
-    """And so have their layers."""
+    """Map our names of layers to those of Marian and M2M-100."""
     parts = {"query": "q_proj", "key": "k_proj", "value": "v_proj", "output": "out_proj"}
     names: dict[str, str] = {}
     for stack, depth in ("encoder", shape.num_layers), ("decoder", shape.num_decoder_layers):
@@ -65,9 +65,9 @@ def fairseq_layers(shape: Architecture) -> dict[str, str]:
             "feed_forward_norm": "final_layer_norm",
         }
         attentions = [("self_attention", "self_attn"), ("cross_attention", "encoder_attn")]
-        for ours, theirs in attentions[: 1 if stack == "encoder" else 2]:
-            block |= {f"{ours}.{part}": f"{theirs}.{name}" for part, name in parts.items()}
-            block[f"{ours}_norm"] = f"{theirs}_layer_norm"
+        for our_name, hub_name in attentions[: 1 if stack == "encoder" else 2]:
+            block |= {f"{our_name}.{part}": f"{hub_name}.{name}" for part, name in parts.items()}
+            block[f"{our_name}_norm"] = f"{hub_name}_layer_norm"
         for i in range(depth):
             names |= {f"{stack}.{i}.{a}": f"model.{stack}.layers.{i}.{b}" for a, b in block.items()}
         if shape.norm == "pre":

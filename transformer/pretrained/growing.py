@@ -65,7 +65,7 @@ def with_pieces(tokenizer: Tokenizer, characters: Collection[str]) -> Tokenizer:
 
 
 def _first_rows(characters: Sequence[str], table: np.ndarray, tokenizer: Tokenizer) -> np.ndarray:
-    """The unknown piece's row, for that is what the model has read and written in their place.
+    """Return initial rows for new pieces, near that of the unknown piece, which they replace.
 
     Each leans in a direction of its own, and towards its relatives, as Ä does to ä and A. Most of
     what all relatives share is left out, or Ä would take the place of ö. The rest puts letters

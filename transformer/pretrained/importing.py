@@ -94,7 +94,7 @@ class _Tensors:
         return name in self._files
 
     def get(self, *names: str, shape: tuple[int | None, ...]) -> np.ndarray:
-        """The first of these that is there. None in `shape` is any size."""
+        """Return the first of these that is there. None in `shape` is any size."""
         name = next((name for name in names if name in self), None)
         if name is None:
             raise InputError(f"{self._name} lacks the weight {names[0]}, which its family has.")
@@ -126,24 +126,26 @@ def _arrays(tensors: _Tensors, blueprint: Blueprint) -> tuple[dict[str, np.ndarr
         bias = tensors.get(blueprint.output_bias, shape=(1, None))[0]
     arrays["logits.bias"] = bias = _in_our_order(bias, target, BANNED)
     bias[[target.tokenizer.special.unknown, target.tokenizer.special.start]] = BANNED
-    for ours, theirs in blueprint.layers.items():
-        arrays |= _layer(tensors, ours, theirs, shape)
+    for our_name, hub_name in blueprint.layers.items():
+        arrays |= _layer(tensors, our_name, hub_name, shape)
     return arrays, shape
 
 
-def _layer(tensors: _Tensors, ours: str, theirs: str, shape: Architecture) -> dict[str, np.ndarray]:
-    style, width, part = shape.style, shape.d_model, ours.rpartition(".")[2]
-    weight, bias = f"{theirs}.weight", f"{theirs}.bias"
+def _layer(
+    tensors: _Tensors, our_name: str, hub_name: str, shape: Architecture
+) -> dict[str, np.ndarray]:
+    style, width, part = shape.style, shape.d_model, our_name.rpartition(".")[2]
+    weight, bias = f"{hub_name}.weight", f"{hub_name}.bias"
     if part == "positions":
-        return {f"{ours}.table": tensors.get(weight, shape=(style.buckets, shape.num_heads))}
+        return {f"{our_name}.table": tensors.get(weight, shape=(style.buckets, shape.num_heads))}
     if part.endswith("norm"):
         names = {"scale": weight, **({"offset": bias} if style.norm_kind == "layer" else {})}
-        return {f"{ours}.{a}": tensors.get(b, shape=(width,)) for a, b in names.items()}
-    inner = shape.d_ff if ".feed_forward." in ours else shape.num_heads * shape.head_size
+        return {f"{our_name}.{a}": tensors.get(b, shape=(width,)) for a, b in names.items()}
+    inner = shape.d_ff if ".feed_forward." in our_name else shape.num_heads * shape.head_size
     sizes = (width, inner) if part in ("output", "outer") else (inner, width)
-    found = {f"{ours}.kernel": tensors.get(weight, shape=sizes).T}
+    found = {f"{our_name}.kernel": tensors.get(weight, shape=sizes).T}
     if style.biases and part != "key":  # a key's bias cancels in the softmax
-        found[f"{ours}.bias"] = tensors.get(bias, shape=sizes[:1])
+        found[f"{our_name}.bias"] = tensors.get(bias, shape=sizes[:1])
     return found
 
 

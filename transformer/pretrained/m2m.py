@@ -53,7 +53,9 @@ def describe(repository: Folder, config: dict[str, Any]) -> Blueprint:
 
 
 def _languages(repository: Folder, first: int) -> dict[str, int]:
-    """Each tag's row: as a file states it or else, from `first` on, in the order of their list."""
+    """Return each tag's row: as a file states it or else, from `first` on, in their
+    list's order.
+    """
 
     def tags(rows: dict[Any, Any]) -> dict[str, int]:
         return {tag: int(row) for tag, row in rows.items() if _LANGUAGE.fullmatch(tag)}

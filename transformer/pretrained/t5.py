@@ -57,7 +57,10 @@ def describe(repository: Folder, config: dict[str, Any]) -> Blueprint:
 def _directions(
     config: dict[str, Any], vocabulary: Vocabulary, pieces: list[str]
 ) -> tuple[Directions, ...]:
-    """T5 lists the words that ask for each; MADLAD has a piece such as <2de> for each target."""
+    """Return the directions that the model knows.
+
+    T5 lists the words that ask for each; MADLAD has a piece such as <2de> for each target.
+    """
 
     def tags(prefix: str) -> Tags:
         return Tags(tuple(vocabulary.tokenizer.encode([prefix])[0]))
@@ -89,11 +92,11 @@ def _layers(shape: Architecture) -> dict[str, str]:
             f"{stack}.block.0.layer.0.SelfAttention.relative_attention_bias"
         )
         for i in range(depth):
-            for place, (ours, theirs, projections) in enumerate(sublayers):
+            for place, (our_name, hub_name, projections) in enumerate(sublayers):
                 path = f"{stack}.block.{i}.layer.{place}"
-                names[f"{stack}.{i}.{ours}_norm"] = f"{path}.layer_norm"
+                names[f"{stack}.{i}.{our_name}_norm"] = f"{path}.layer_norm"
                 names |= {
-                    f"{stack}.{i}.{ours}.{a}": f"{path}.{theirs}.{b}"
+                    f"{stack}.{i}.{our_name}.{a}": f"{path}.{hub_name}.{b}"
                     for a, b in projections.items()
                 }
     return names

@@ -52,7 +52,7 @@ class _Unpickler(pickle.Unpickler):
         self._storages = storages
 
     def find_class(self, module: str, name: str) -> Any:
-        """Returns a new function each time, because a pickle may set attributes of what it gets."""
+        """Return a new function each time, because a pickle may set attributes of what it gets."""
         if (module, name) == ("collections", "OrderedDict"):
             return OrderedDict
         if module == "torch" and name in _DTYPES:
@@ -129,7 +129,10 @@ class TorchFile:
         return tensors
 
     def _read_legacy(self, file: IO[bytes]) -> Any:
-        """Five pickles come first. Then comes each storage: its size in 8 bytes, and its values."""
+        """Read a file in PyTorch's older layout.
+
+        Five pickles come first. Then comes each storage: its size in 8 bytes, and its values.
+        """
 
         def next_pickle() -> Any:
             return _Unpickler(file, self._storages).load()

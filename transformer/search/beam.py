@@ -90,7 +90,7 @@ def beam_search(
 def _extend(
     live: Beams, logits: tf.Tensor, position: tf.Tensor, beam: tf.Tensor | int
 ) -> tuple[Beams, tf.Tensor, tf.Tensor]:
-    """Each sentence's `2 * beam` best continuations, with their parents and their last ids.
+    """Return each sentence's `2 * beam` best continuations, with their parents and their last ids.
 
     At most `beam` of them end, so at least `beam` can go on.
     """

@@ -27,7 +27,7 @@ def run(
     state: State,
     fixed: bool = False,
 ) -> State:
-    """`while going(state): state = advance(state)`, in the graph.
+    """Run `while going(state): state = advance(state)` in the graph.
 
     Unless shapes are `fixed`, a size that is unknown or 0 at the start is free to change.
     """

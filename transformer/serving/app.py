@@ -34,7 +34,10 @@ Handler = Callable[[Request], Awaitable[Any]]
 def make_app(
     models: Models, keys: Sequence[str], origins: Sequence[str], check_host: bool
 ) -> Starlette:
-    """`check_host` keeps out a site that points its own name at this machine."""
+    """Build the application.
+
+    `check_host` keeps out a site that points its own name at this machine.
+    """
     api, origins = Api(models, keys), [origin.rstrip("/") for origin in origins]
     hosts = {"localhost", "::1", *(urlsplit(origin).hostname for origin in origins)}
 

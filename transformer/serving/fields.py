@@ -37,7 +37,7 @@ class Fields:
         return _whole(name, value)
 
     def texts(self) -> tuple[list[str], bool]:
-        """Those to translate, and whether they came as a list."""
+        """Return the texts to translate, and whether they came as a list."""
         given = self._values.get("q")
         is_list = isinstance(given, list) and bool(given)
         texts = [_whole("q", text) for text in given] if given and is_list else [self.text("q")]
@@ -131,7 +131,10 @@ async def _parsed(request: Request) -> Fields:
 
 
 def _decoded(form: bytes) -> dict[str, Any]:
-    """Starlette would read what is not escaped as Latin-1, and `curl -d` escapes nothing."""
+    """Decode a query string or a form as UTF-8.
+
+    Starlette would read what is not escaped as Latin-1, and `curl -d` escapes nothing.
+    """
     try:
         text = form.decode(errors="replace")
         return dict(parse_qsl(text, keep_blank_values=True, max_num_fields=MAX_FIELDS))

@@ -145,7 +145,7 @@ def _chosen(asked: str | None, offered: Any) -> list[str | None]:
 
 
 def _of(paths: list[str] | None, source: str, target: str) -> list[str]:
-    """Those that have this direction. Among several, a file must say which it is for."""
+    """Return the files that are for this direction. With several directions, each must name it."""
     from transformer.formats import NoPairs, Reader
     from transformer.formats.request import OtherLanguage
 

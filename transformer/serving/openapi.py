@@ -113,7 +113,7 @@ def _operation(summary: str, answer: Schema, kind: str, *errors: str) -> Schema:
 
 
 def _object(properties: dict[str, Any], *required: str) -> Schema:
-    """Without names, all are required."""
+    """Describe a JSON object. If no property is named as required, all are."""
     return {"type": "object", "properties": properties, "required": list(required or properties)}
 
 

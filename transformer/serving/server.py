@@ -18,7 +18,7 @@ SHUTDOWN_SECONDS = 20  # for what was accepted; Docker and Kubernetes kill a pro
 
 
 def serve(options: ServeOptions) -> None:
-    """Until SIGTERM or Ctrl-C, after which what was accepted is finished."""
+    """Serve until SIGTERM or Ctrl-C, and then finish the requests that were accepted."""
     keys = _keys(options.api_key_file) if options.api_key_file else []
     host = _address_of(options.host)
     local = ipaddress.ip_address(host).is_loopback

@@ -15,7 +15,7 @@ _OUR_FILE = re.compile(
 
 
 def user_cache() -> Path:
-    """Beside the hub's own cache, so that HF_HOME moves both."""
+    """Return our cache folder. It lies beside the hub's, so that HF_HOME moves both."""
     from huggingface_hub import constants
 
     return Path(constants.HF_ASSETS_CACHE, "transformer-nmt")
@@ -38,13 +38,13 @@ def entries(cache: Path) -> list[Path]:
 
 
 def contents(entry: Path) -> list[Path]:
-    """The files in it that we wrote."""
+    """Return the files that we wrote in a cache entry."""
     return [path for path in entry.glob("*") if _OUR_FILE.fullmatch(path.name)]
 
 
 def remove(entry: Path) -> None:
-    if ours := contents(entry):
-        for path in ours:
+    if written := contents(entry):
+        for path in written:
             path.unlink(missing_ok=True)
         with contextlib.suppress(OSError):  # it holds something of the user's
             entry.rmdir()

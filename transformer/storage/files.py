@@ -46,7 +46,10 @@ def replacing(path: Path, overwrite: bool = True) -> Iterator[Path]:
 
 
 def _rename(draft: Path, path: Path) -> None:
-    """Windows renames nothing onto a folder, nor onto a file while someone is reading it."""
+    """Rename a draft to its final name.
+
+    Windows renames nothing onto a folder, nor onto a file while someone is reading it.
+    """
     if draft.is_dir() and path.is_dir():
         path.rmdir()  # which fails unless it is empty
     for _ in range(20 if sys.platform == "win32" else 0):
@@ -59,7 +62,7 @@ def _rename(draft: Path, path: Path) -> None:
 
 @contextlib.contextmanager
 def unless_open_elsewhere(path: Path) -> Iterator[None]:
-    """Around the writing of a report, which a program such as Excel may have locked."""
+    """Skip the writing of a report that a program such as Excel has locked."""
     try:
         yield
     except InputError as error:
@@ -100,7 +103,7 @@ def write_bytes(path: Path, content: bytes) -> None:
 
 
 def drafts(folder: Path, names: str) -> list[Path]:
-    """What a killed `replacing` has left of files whose names match that pattern."""
+    """Return what a killed `replacing` has left of files whose names match that pattern."""
     pattern = re.compile(rf"\.({names})\.\d+\.unfinished")
     return [path for path in folder.glob(".*") if pattern.fullmatch(path.name)]
 

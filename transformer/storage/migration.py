@@ -52,7 +52,9 @@ def encode(record: Record | BareRecord) -> bytes:
 
 
 def _check_keys(wanted: dict[str, Any], found: dict[str, Any]) -> None:
-    """A default in the place of a lost key would change the model or the run without a word."""
+    """Refuse a record that lacks a key, for a default in its place would change the run
+    silently.
+    """
     for key, value in wanted.items():
         if key not in found:
             raise KeyError(key)
@@ -96,7 +98,7 @@ def _from_format_1(old: dict[str, Any]) -> dict[str, Any]:
 
 
 def _from_format_2(old: dict[str, Any]) -> dict[str, Any]:
-    """Every model of that format was used as a translator."""
+    """Upgrade a record from format 2. Every model of that format was used as a translator."""
     new = {**old, "task": "translation", "split": True, "custom": None}
     if old.get("run"):
         since: dict[str, Any] = {"task": "translation", "recipe": "auto", "softmax": "sampled"}

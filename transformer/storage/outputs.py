@@ -138,5 +138,5 @@ def _identity(file: Path | int) -> _Identity | None:
 
 
 def _is_device(path: Path) -> bool:
-    """Pipes count too."""
+    """Return whether the path is a device or a pipe."""
     return path.exists() and not path.is_file() and not path.is_dir()

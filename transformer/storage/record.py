@@ -133,7 +133,7 @@ class Record:
         return self.tags
 
     def toward(self, source: str | None, target: str | None, name: object) -> "Record":
-        """With that direction chosen. A language that is not given is the usual or the only one."""
+        """Return the record with that direction chosen. A missing language means the usual one."""
         as_asked = dataclasses.replace(
             self, source_lang=source or self.source_lang, target_lang=target or self.target_lang
         )

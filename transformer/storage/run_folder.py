@@ -80,7 +80,7 @@ class RunFolder:
             return list(csv.DictReader(file))
 
     def read_record(self) -> Record | BareRecord | None:
-        """None where the folder holds no run."""
+        """Return the folder's record, or None if it holds no run."""
         if not self.config.is_file():
             return None
         return migration.decode(self.config.read_bytes(), self.config)
@@ -140,7 +140,9 @@ class RunFolder:
         return self._cache / f"ctranslate2-{key[:16]}"
 
     def checkpoint_files(self) -> dict[Path, list[Path]]:
-        """The files of each checkpoint on the disk, whole or not, by its prefix; oldest first."""
+        """Return the files of each checkpoint on the disk, whole or not, by its prefix; oldest
+        first.
+        """
         found: dict[int, list[Path]] = {}
         for path in self.path.glob("ckpt-*"):
             if match := _CHECKPOINT_FILE.fullmatch(path.name):
@@ -148,7 +150,7 @@ class RunFolder:
         return {self.path / f"ckpt-{number}": found[number] for number in sorted(found)}
 
     def has_progress(self) -> bool:
-        """Whether anything was trained here that a fresh start would lose."""
+        """Return whether anything was trained here that a fresh start would lose."""
         return self.weights.exists() or self.index.exists() or any(self.path.glob("ckpt-*.index"))
 
     def check_path(self, init_from: str | os.PathLike[str] | None) -> None:
@@ -200,8 +202,9 @@ class RunFolder:
             except portalocker.LockException:  # as on some network drives
                 warnings.warn(f"{self} has no file locks: never train twice at once.", stacklevel=1)
             names = [path.name for path in (*self._results(), self.config, self.index)]
-            ours = "|".join(map(re.escape, [*names, *_TOKENIZERS]))
-            for draft in files.drafts(self.path, ours) + files.drafts(self._cache, r"\w+-\w{16}"):
+            pattern = "|".join(map(re.escape, [*names, *_TOKENIZERS]))
+            drafts = files.drafts(self.path, pattern) + files.drafts(self._cache, r"\w+-\w{16}")
+            for draft in drafts:
                 files.remove(draft)
             yield
 
@@ -257,7 +260,7 @@ class RunFolder:
 
 
 def describe(tokenizers: Sides[Tokenizer]) -> Sides[TokenizerFile]:
-    """How a record names them."""
+    """Return the description of the tokenizers that a record holds."""
     source, target = tokenizers.both()
     shared = source.model == target.model
     return Sides(

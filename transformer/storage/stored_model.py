@@ -47,7 +47,7 @@ class StoredModel:
         return cls(folder, record, folder.read_tokenizers(record), weights)
 
     def toward(self, source_lang: str | None, target_lang: str | None) -> "StoredModel":
-        """With one direction chosen, as translating needs it."""
+        """Return the model with one direction chosen, as translating needs it."""
         record = self.record.toward(source_lang, target_lang, self.folder)
         return dataclasses.replace(self, record=record)
 
@@ -65,7 +65,7 @@ class StoredModel:
         return dataclasses.replace(self, record=record)
 
     def is_like(self, other: "StoredModel") -> bool:
-        """Whether the two are directions of one opened model."""
+        """Return whether the two are directions of one opened model."""
         return self.tokenizers is other.tokenizers
 
     @property

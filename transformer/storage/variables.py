@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def named_weights(model: "keras.Model") -> dict[str, "keras.Variable"]:
-    """The weights under the names that files use: `layer.weight` for ours, else by position.
+    """Return the weights under the names that files use: `layer.weight` for ours, else by position.
 
     Keras numbers the names that it makes up anew for each instance, and lets two layers have the
     same. So in a subclass of ours, such layers are numbered here, in their order.

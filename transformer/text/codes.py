@@ -145,7 +145,10 @@ def outline(text: str, only_marks: bool = False) -> Hashable:
 
 
 def _outline_of_choice(choice: icu.Choice) -> Hashable:
-    """A plural's categories differ by language, so only its exact cases and `other` count."""
+    """Return the structure that a translation of an ICU choice must keep.
+
+    A plural's categories differ by language, so only its exact cases and `other` count.
+    """
     branches = [
         (selector, outline(text))
         for selector, text in choice.texts().items()

@@ -52,7 +52,7 @@ def take_out(text: str, spans: Spans, deepest: int = 20) -> tuple[str, list[Elem
             levels[0].append(Element(len(plain), len(plain), character))
         elif end > place and len(opened) < deepest and _holds_words(text, place, end, spans):
             if plain and plain[-1].isalnum() and spans.kind(text[place - 1]) == "closing":
-                plain += " " * text[place + 1].isupper()  # as in <li>One</li><li>Two</li>
+                plain += " " if text[place + 1].isupper() else ""  # as in <li>One</li><li>Two</li>
             opened.append((place, len(plain)))
             levels.append([])
         elif opened and end == opened[-1][0]:

@@ -123,7 +123,7 @@ def mask(
         masks[name] = Mask(
             group[0], left and not UNSPACED.match(before), right and not UNSPACED.match(after)
         )
-        return " " * left + name + " " * right
+        return (" " if left else "") + name + (" " if right else "")
 
     return (GROUP.sub(named, text) if spans.within(text) else text), masks
 

@@ -8,7 +8,7 @@ _TAG = re.compile(r"(<2[A-Za-z][\w-]{1,15}>|>>[a-z]{2,3}(_[A-Za-z]{2,4})?<<) ?(?
 
 
 def normalize(text: str) -> str:
-    """NFC, on one line, with single spaces."""
+    """Return the text in NFC, on one line, with single spaces."""
     if not text.isprintable() or "  " in text:
         # The round trip replaces lone surrogates, which JSON and command lines can carry.
         text = _BREAKS.sub(" ", text.encode(errors="replace").decode())
@@ -16,6 +16,6 @@ def normalize(text: str) -> str:
 
 
 def split_tag(text: str) -> tuple[str, str]:
-    """A language tag that is typed before a source, such as `<2de> `, and the rest."""
+    """Return a language tag that is typed before a source, such as `<2de> `, and the rest."""
     tag = _TAG.match(text)
     return (tag[0], text[tag.end() :]) if tag else ("", text)

@@ -123,10 +123,13 @@ def _in_words(number: int, language: str) -> set[str]:
             words.update(_speller(language).format_number(number, purpose).text_by_ruleset.values())
     words = {re.escape(word.casefold().replace("\u00ad", "")) for word in words}
     # A long word may start a compound, as in "zweimal", and Chinese has no spaces.
-    return {
-        word if not word.isascii() and len(word) < 3 else rf"\b{word}" + r"\b" * (len(word) < 4)
-        for word in words
-    }
+    patterns = set()
+    for word in words:
+        if not word.isascii() and len(word) < 3:
+            patterns.add(word)
+        else:
+            patterns.add(rf"\b{word}\b" if len(word) < 4 else rf"\b{word}")
+    return patterns
 
 
 @functools.lru_cache(maxsize=8)

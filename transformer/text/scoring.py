@@ -16,7 +16,7 @@ _BY_CHARACTER = re.compile("[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\uac00-\ud7a
 
 
 def choose_tokenizer(language: str | None, references: Sequence[str]) -> str:
-    """sacrebleu's tokenizer for a target. Spaces mark no words in some scripts."""
+    """Return sacrebleu's tokenizer for a target. Spaces mark no words in some scripts."""
     text = "".join(references[:1000])
     language = Language(language or "").base
     if language in ("ja", "ko") or len(_BY_CHARACTER.findall(text)) > len(text) / 5:
@@ -33,7 +33,7 @@ def bleu_metric(tokenize: str) -> BLEU:
 
 
 def text_scores(hypotheses: Sequence[str], references: Sequence[str]) -> dict[str, float]:
-    """BLEU and chrF, from 0 to 100, the error rates, and the share of exact matches."""
+    """Return BLEU and chrF, from 0 to 100, the error rates, and the share of exact matches."""
     bleu = bleu_metric(choose_tokenizer(None, references))
     return {
         "bleu": bleu.corpus_score(hypotheses, [references]).score,
@@ -44,7 +44,9 @@ def text_scores(hypotheses: Sequence[str], references: Sequence[str]) -> dict[st
 
 
 def error_rates(hypotheses: Sequence[str], references: Sequence[Sequence[str]]) -> dict[str, float]:
-    """Edits for each word and each character of the references: of each sentence, the nearest."""
+    """Return the edits for each word and each character, against each sentence's
+    nearest reference.
+    """
     import jiwer
 
     def edits_and_length(found: Any) -> tuple[int, int]:
@@ -72,7 +74,7 @@ def exact_match(hypotheses: Sequence[object], references: Sequence[object]) -> f
 def token_scores(
     hypotheses: Sequence[Sequence[Hashable]], references: Sequence[Sequence[Hashable]]
 ) -> dict[str, float]:
-    """Precision, recall and F1 of the tokens in each sentence, in any order."""
+    """Return the precision, recall and F1 of the tokens in each sentence, in any order."""
     pairs = zip(hypotheses, references, strict=True)
     shared = sum((Counter(h) & Counter(r)).total() for h, r in pairs)
     written, wanted = sum(map(len, hypotheses)), sum(map(len, references))

@@ -43,7 +43,9 @@ class Alphabet:
         return "".join(parts) + text[done:]
 
     def shortens(self, text: str, other: str) -> bool:
-        """Whether the model has larger pieces for the other spelling, and so has seen it more."""
+        """Return whether the model has larger pieces for the other spelling, and so has seen it
+        more.
+        """
         first, second = self._tokenizer.encode([text, other])
         return len(second) < len(first)
 
@@ -51,7 +53,9 @@ class Alphabet:
         return self._tokenizer.has_piece(character)
 
     def _foreign(self, text: str, lacking: set[str]) -> set[tuple[int, int]]:
-        """Runs of an unknown script. Of a known one, only what would become the unknown piece."""
+        """Return a pattern for runs of an unknown script, and for unknown letters of a
+        known one.
+        """
         found = set()
         for word in _WORD.finditer(text):
             if lacking.isdisjoint(word[0]):

@@ -22,10 +22,10 @@ _CLAUSE_ENDS = tuple(",;:.!?，、；：。！？")
 
 
 def sentence_ends(text: str, language: str | None) -> list[int]:
-    """From 0 to the text's length.
+    """Return the offsets at which sentences meet, from 0 to the text's length.
 
-    sentencex keeps a quotation whole, and a model would drop all but its first sentence. So it
-    sees the text without quotes and brackets.
+    sentencex keeps a quotation whole, and a model would drop all but its first sentence. So it sees
+    the text without quotes and brackets.
     """
     if not re.search(r"[^\w\s,'’-]", text[:-1]):  # one sentence, and no need to load any rules
         return [0, len(text)]
@@ -43,7 +43,7 @@ def sentence_ends(text: str, language: str | None) -> list[int]:
 
 
 def cut_points(pieces: Sequence[str], most: int) -> list[int]:
-    """Where to cut a sentence into parts of at most `most` pieces, from 0 to its length.
+    """Return where to cut a sentence into parts of at most `most` pieces, from 0 to its length.
 
     The parts are about even. A cut prefers the end of a clause, then that of a word.
     """
@@ -61,6 +61,6 @@ def cut_points(pieces: Sequence[str], most: int) -> list[int]:
 
 
 def space_after(sentence: str) -> str:
-    """None in Chinese and Japanese."""
+    """Return the space that follows a sentence. Chinese and Japanese have none."""
     wide = unicodedata.east_asian_width(sentence[-1]) in "WF"
     return "" if wide and not "가" <= sentence[-1] <= "힣" else " "

@@ -84,13 +84,13 @@ class Tokenizer:
         return cls(model.getvalue())
 
     def encode(self, texts: Iterable[str]) -> list[list[int]]:
-        """Each text's ids, without start or end."""
+        """Return each text's ids, without start or end."""
         batch = [text if text.isascii() else text.translate(self._respelling) for text in texts]
         threads = machine.cores() if len(batch) > 256 else 1
         return self._processor.encode(batch, num_threads=threads) if batch else []
 
     def decode(self, ids: Iterable[int]) -> str:
-        """The text of `ids`, in which padding, start and end leave no trace."""
+        """Return the text of `ids`, in which padding, start and end leave no trace."""
         text = self._processor.decode([int(i) for i in ids])
         if _SPACE_MARK in text:  # a word tokenizer spells a rare word in bytes, with its space
             text = text.removeprefix(_SPACE_MARK).replace(_SPACE_MARK, " ")
@@ -107,12 +107,16 @@ class Tokenizer:
         return number != self.special.unknown and not self._processor.is_unused(number)
 
     def lacks_tag(self, text: str) -> str | None:
-        """The tag that is typed before `text`, if this has pieces for others but not for it."""
+        """Return the tag that is typed before `text`, if this has pieces for others but
+        not for it.
+        """
         tag = split_tag(text)[0].strip()
         return tag if tag and not self.has_piece(tag) and self._has_tags else None
 
     def unknown(self, characters: Iterable[str]) -> set[str]:
-        """What of these `encode` has no piece for, in the form in which it would look them up."""
+        """Return the characters that `encode` has no piece for, in the form that it
+        would look up.
+        """
         letters = {letter for c in characters for letter in self._processor.normalize(c)}
         return {c for c in letters if self.special.unknown in self._processor.encode(c)}
 

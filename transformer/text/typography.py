@@ -15,7 +15,7 @@ _NO_BREAK = "\u00a0\u202f"
 
 
 def plain(sentence: str, alphabet: Alphabet) -> str:
-    """Without the capitals, no-break spaces and access key that would be new to the model."""
+    """Remove the capitals, no-break spaces and access key that would be new to the model."""
     if key := _access_key(sentence):
         sentence = sentence[: key.start()] + sentence[key.end() :]
     for space in _NO_BREAK:
@@ -28,7 +28,7 @@ def plain(sentence: str, alphabet: Alphabet) -> str:
 
 
 def like(source: str, seen: str, translation: str) -> str:
-    """The translation of what the model has `seen`, set as its source was."""
+    """Give the translation of what the model has `seen` the typography of its source."""
     if source.isupper() and not seen.isupper():
         translation = translation.upper()
     if key := _access_key(source):  # on the same letter, or else on the first
@@ -49,7 +49,7 @@ def _access_key(sentence: str) -> re.Match[str] | None:
 
 
 def _with_no_break(source: str, translation: str, space: str) -> str:
-    """Beside the same word, or as far into the sentence. One beside a mark is the language's."""
+    """Put a no-break space back beside the same word, or as far into the sentence."""
     words = translation.split(" ")
     gaps, parts = [" "] * (len(words) - 1), re.split(f"([ {space}])", source)
     for i in range(1, min(len(parts), 400), 2):  # each looks at every gap

@@ -55,7 +55,7 @@ class BestWeights:
     def check_after_restore(
         self, checkpoints: Checkpoints, stopping: Stopping, writing: bool
     ) -> None:
-        """After a resume, see that the file is whole, and that the state tells the truth of it."""
+        """Check that the best weights' file is whole, and that the restored state describes it."""
         state = self.state
         try:
             weights = self.folder.read_weights()

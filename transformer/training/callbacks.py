@@ -13,19 +13,19 @@ class Callback:
     """
 
     def on_train_begin(self, trainer: Any) -> None:
-        """After any checkpoint is restored, before the first step."""
+        """Called after any checkpoint is restored, before the first step."""
 
     def on_step(self, trainer: Any) -> None:
-        """After each update. With XLA, after each group of up to eight."""
+        """Called after each update or, with XLA, after each group of up to eight."""
 
     def on_validation(self, trainer: Any, scores: dict[str, Any]) -> None:
-        """After each validation, with its row of `validation.csv`."""
+        """Called after each validation, with its row of `validation.csv`."""
 
     def on_epoch_end(self, trainer: Any, row: dict[str, Any]) -> None:
-        """After each epoch, a partial last one included, with its row of the history."""
+        """Called after each epoch, a partial last one included, with its row of the history."""
 
     def on_train_end(self, trainer: Any) -> None:
-        """After the last checkpoint."""
+        """Called after the last checkpoint."""
 
 
 class UserCallbacks(Listener):

@@ -68,7 +68,7 @@ class Checkpoints:
             ) from error
 
     def newest(self) -> tuple[Path, Contents] | None:
-        """The newest whole checkpoint, with a warning for all that had to be passed over."""
+        """Return the newest whole checkpoint, with a warning for all that had to be passed over."""
         folder, listed = self.folder, self._listed()
         on_disk = [
             prefix for prefix in folder.checkpoint_files() if prefix.with_suffix(".index").exists()
@@ -98,7 +98,7 @@ class Checkpoints:
         return None
 
     def states(self) -> Iterator[tuple[Path, State]]:
-        """Where the run stood at each whole checkpoint."""
+        """Yield each whole checkpoint with the state of the run that it holds."""
         for prefix in self.folder.checkpoint_files():
             with contextlib.suppress(*_UNREADABLE):
                 state = State()
@@ -106,7 +106,7 @@ class Checkpoints:
                 yield prefix, state
 
     def check_ours(self) -> None:
-        """Without a config.json, a checkpoint must prove to be ours before it may be deleted."""
+        """Refuse checkpoints that another program wrote, so that they are never deleted."""
         if self.folder.config.exists():
             return
         for prefix, paths in self.folder.checkpoint_files().items():
@@ -130,7 +130,9 @@ class Checkpoints:
         return contents
 
     def _frozen_values(self, names: Collection[str]) -> dict[str, np.ndarray]:
-        """The best weights have them too, should their own file be lost."""
+        """Read the frozen weights from their own file or, if that is lost, from the
+        best weights.
+        """
         for path in (self.folder.frozen, self.folder.weights):
             with contextlib.suppress(DamagedWeights):
                 weights = Weights(path, "")
@@ -174,7 +176,7 @@ class Checkpoints:
         self.reopen()
 
     def _listed(self) -> list[Path] | None:
-        """The checkpoints in the index, oldest first; None if the index cannot be read."""
+        """Return the checkpoints in the index, oldest first; None if the index cannot be read."""
         if not self.folder.index.exists():
             return []
         try:

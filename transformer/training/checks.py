@@ -140,7 +140,10 @@ def _whole_target(target_in: Any, target_out: Any) -> np.ndarray:
 
 
 def _is_padded_in_front(ids: np.ndarray) -> bool:
-    """A single 0 before every row is no padding, but some models' start token."""
+    """Return whether the rows are padded in front.
+
+    A single 0 before every row is no padding, but some models' start token.
+    """
     leading = (ids != 0).argmax(1)[ids.any(1)]
     return bool(leading.any() and (leading != 1).any())
 

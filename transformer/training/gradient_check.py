@@ -74,7 +74,7 @@ def _error(loss: Any, weight: keras.Variable, gradient: np.ndarray, direction: n
 
 
 def _copy(model: keras.Model) -> keras.Model:
-    """A new model like `model`, in the global dtype."""
+    """Return a new model like `model`, in the global dtype."""
     try:
         config = {key: value for key, value in model.get_config().items() if key != "dtype"}
         accepted = inspect.signature(type(model)).parameters

@@ -108,7 +108,10 @@ class KerasCallbacks(Listener):
         self._tell("on_train_end", _logs(status.history[-1]) if status.history else {})
 
     def _give_best_weights(self, callback: keras.callbacks.EarlyStopping, status: Status) -> None:
-        """EarlyStopping holds its best weights only in memory. Ours are usually the same ones."""
+        """Give a resumed EarlyStopping its best weights back.
+
+        EarlyStopping holds its best weights only in memory. Ours are usually the same ones.
+        """
         model = self._parts.adapter.model
         if status.best and status.best["epoch"] == callback.best_epoch + 1:
             with swapped(model, self._parts.checkpoints.folder.read_weights()):
@@ -156,6 +159,6 @@ class _Compiled:
 
 
 def _logs(row: Row) -> dict[str, float]:
-    """Under Keras's names: `loss`, `val_loss`."""
+    """Return the figures under Keras's names, such as `loss` and `val_loss`."""
     named = {key.removeprefix("train_").replace("valid_", "val_", 1): v for key, v in row.items()}
     return {k: v for k, v in named.items() if v is not None and k not in ("epoch", "step")}

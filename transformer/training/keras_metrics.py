@@ -27,7 +27,7 @@ class KerasMetric:
         return [f"{self.name}.{i}" for i in range(len(self.metric.variables))]
 
     def sums(self, labels: tf.Tensor, prediction: tf.Tensor) -> dict[str, tf.Tensor]:
-        """What a batch adds to its state. Padding has no weight."""
+        """Return what a batch adds to its state. Padding has no weight."""
         empty = [tf.zeros(variable.shape, variable.dtype) for variable in self.metric.variables]
         weights = tf.cast(labels != 0, tf.float32)
         try:
@@ -59,7 +59,7 @@ class KerasMetric:
 
 
 def by_name(metrics: Any) -> dict[str, Any]:
-    """Of a mapping, or of a list as `compile` takes it. The accuracy is always there."""
+    """Return the metrics by name, from a mapping or a list. The accuracy is always reported."""
     if isinstance(metrics, Mapping):
         return dict(metrics)
     found: dict[Any, Any] = {}

@@ -106,7 +106,7 @@ class Loop:
     def running(
         self, listeners: Sequence[Listener], signals: Sequence[int], is_fine_tuning: bool
     ) -> Iterator[None]:
-        """Enclose the updates. `signals` fills with those that arrive meanwhile."""
+        """Enclose the updates, and collect in `signals` those that arrive meanwhile."""
         self._listeners, self._signals = listeners, signals
         self._clock, self._saved_at = self._now(), self._state.seconds
         self._notify("on_train_begin")
@@ -215,7 +215,10 @@ class Loop:
                 folder.write_table(path, rows)
 
     def _decide_whether_to_stop(self, read_clock: bool = True) -> None:
-        """Several machines decide together, though their clocks and signals differ."""
+        """Decide whether the run ends here.
+
+        Several machines decide together, though their clocks and signals differ.
+        """
         placement, now = self.parts.placement, self._now()
         elapsed = now - self._clock if read_clock and placement.chief else 0.0
         requested = self.stopping.requested

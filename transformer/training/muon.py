@@ -95,7 +95,7 @@ def orthogonalize(matrices: tf.Tensor) -> tf.Tensor:
 
 
 def _is_matrix(variable: keras.Variable) -> bool:
-    """A layer's matrix, and not a table with a row or a column for each id."""
+    """Return whether this is a layer's matrix, and not a table with a row for each id."""
     shape = variable.shape
     table = "embed" in variable.path.lower() or variable.path.endswith(".positions/table")
     return len(shape) == 2 and max(shape) <= 8 * min(shape) and not table

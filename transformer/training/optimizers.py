@@ -38,7 +38,7 @@ def prepare(
     placement: Placement,
     is_fine_tuning: bool,
 ) -> Any:
-    """The optimizer that makes the updates, from a name or from the caller's own."""
+    """Return the optimizer that makes the updates, from a name or from the caller's own."""
     if not isinstance(optimizer, str):
         return _adopted(optimizer, options, placement.strategy)
     with placement.scope():
@@ -92,7 +92,7 @@ def build(optimizer: Any, variables: Sequence[Any], options: TrainerOptions, by_
 
 
 def trained_variables(adapter: ModelAdapter, freeze: Sequence[str]) -> list[keras.Variable]:
-    """The trainable weights whose names hold none of the `freeze` patterns."""
+    """Return the trainable weights whose names hold none of the `freeze` patterns."""
     weights, names = named_weights(adapter.model), adapter.readable_names()
     frozen: set[str] = set()
     for pattern in freeze:
@@ -112,7 +112,9 @@ def trained_variables(adapter: ModelAdapter, freeze: Sequence[str]) -> list[kera
 
 
 def named_state(optimizer: keras.optimizers.Optimizer) -> dict[str, tf.Variable]:
-    """The optimizer's variables as `momentum.0`, `momentum.1`, ..., however Keras orders them."""
+    """Return the optimizer's variables as `momentum.0`, `momentum.1`, ..., however Keras orders
+    them.
+    """
     seen: Counter[str] = Counter()
     named = {}
     for variable in optimizer.variables:

@@ -52,7 +52,7 @@ class Placement:
 
     @contextlib.contextmanager
     def compiling(self, what: Hashable, source: Any, target: Any) -> Iterator[None]:
-        """Around a call of a graph. XLA compiles each new shape, which no budget should pay for."""
+        """Enclose a call of a graph, and keep the time that XLA compiles out of the budget."""
         key = what, source.shape[-2:], target.shape[-2:]
         if not self.fixed_shapes or key in self.compiled:
             yield
@@ -72,11 +72,13 @@ class Placement:
         )
 
     def graph(self, function: Callable, signature: Sequence[tf.TensorSpec]) -> Any:
-        """One trace for all shapes; or, where they are fixed, one for each."""
+        """Return a graph with one trace for all shapes or, where they are fixed, one for each."""
         return tf.function(function, None if self.fixed_shapes else signature, autograph=False)
 
     def inference(self, function: Callable, signature: Sequence[tf.TensorSpec]) -> Any:
-        """A graph that gives every replica the same input, and returns the first one's output."""
+        """Return a graph that gives every replica the same input, and returns the first one's
+        output.
+        """
         compiled = self.compile(function)
 
         def everywhere(*inputs: tf.Tensor) -> Any:
@@ -89,7 +91,7 @@ class Placement:
         return self.strategy.experimental_local_results(per_replica)[0]
 
     def map(self, function: Callable[[Any], Result], items: Iterable[Any]) -> list[Result]:
-        """`function` of each item, in order, and on a CPU side by side."""
+        """Return `function` of each item, in order. On a CPU they are computed side by side."""
         if self.streams == 1 or not devices.is_default(self.strategy):
             return [function(item) for item in items]
         with ThreadPoolExecutor(self.streams) as pool:

@@ -54,7 +54,7 @@ class RelativeAdam(keras.optimizers.Optimizer):
 
 
 def adam_step(variable: tf.Variable, momentum: Any, velocity: Any, update: tuple) -> None:
-    """In one pass over memory, where Keras's Adam takes ten."""
+    """Make Adam's update in one pass over memory, where Keras's Adam takes ten."""
     names = "var m v beta1_power beta2_power lr beta1 beta2 epsilon grad".split()
     values = variable.handle, momentum.value.handle, velocity.value.handle, *update
     tf.raw_ops.ResourceApplyAdam(**dict(zip(names, values, strict=True)))

@@ -105,7 +105,10 @@ def load_start(adapter: ModelAdapter, start: Start) -> None:
 
 
 def check_architecture(folder: RunFolder, adapter: ModelAdapter) -> None:
-    """Weights of the same shapes may still mean something else, as with another number of heads."""
+    """Refuse to resume with another architecture.
+
+    Weights of the same shapes may still mean something else, as with another number of heads.
+    """
     record = folder.read_record()
     if not (record and record.architecture and adapter.architecture):
         return
@@ -136,7 +139,7 @@ def _custom_model(adapter: ModelAdapter, record: Record) -> CustomModel | None:
 
 
 def _give_replicas_own_seeds(model: keras.Model, placement: Placement) -> None:
-    """Keras's dropout would draw the same mask on every replica."""
+    """Give each replica its own seeds, or Keras's dropout would draw one mask for all."""
     strategy = placement.strategy
     if placement.replicas == 1 or not seeds(model):
         return

@@ -22,7 +22,7 @@ def warmup_steps(options: TrainerOptions) -> int:
 def learning_rate(
     options: TrainerOptions, peak: float, step: int, progress: float, ahead: float
 ) -> float:
-    """The rate of the update after `step` others, which takes `progress` to `ahead`."""
+    """Return the rate of the update after `step` others, which takes `progress` to `ahead`."""
     warmup = warmup_steps(options)
     warmth = (step + 1) / max(warmup, 1)
     if options.warmup_steps is None:
@@ -64,13 +64,13 @@ class LearningRate:
         self.optimizer.learning_rate = rate
 
     def set_in_graph(self, rate: tf.Tensor) -> None:
-        """NaN leaves it as it is."""
+        """Set the optimizer's rate inside a graph. NaN leaves it as it is."""
         if self._is_number:
             variable = self.optimizer.learning_rate
             variable.assign(tf.where(tf.math.is_nan(rate), tf.cast(variable, rate.dtype), rate))
 
     def planned(self, step: int, progress: Sequence[float]) -> list[float] | None:
-        """Of the updates that take the run through `progress`; None unless they are ours to set."""
+        """Return the rates of the updates that take the run through `progress`, if we set them."""
         if not self._peak:
             return None
         return [
@@ -90,7 +90,10 @@ class LearningRate:
                 self.set(self._peak)
 
     def settle(self, state: State) -> None:
-        """A saved rate stands, for a callback may have set it, unless the caller has a new one."""
+        """Choose between the saved rate and the caller's.
+
+        A saved rate stands, for a callback may have set it, unless the caller has a new one.
+        """
         if self.is_the_callers and self._asked != state.callers_rate:
             if not state.step or self._asked != self.value:
                 state.callers_rate = self._asked

@@ -34,13 +34,13 @@ class Listener:
     def on_train_begin(self, status: Status) -> None: ...
 
     def on_epoch_begin(self, status: Status) -> None:
-        """Also for the rest of an epoch, with which a resumed run begins."""
+        """Called before each epoch, and before the rest of one with which a resumed run begins."""
 
     def on_step(self, status: Status) -> None: ...
 
     def on_validation(self, status: Status, scores: Row) -> None: ...
 
     def on_epoch_end(self, status: Status, row: Row) -> None:
-        """Also for the part of an epoch with which a run ends."""
+        """Called after each epoch, and after the part of one with which a run ends."""
 
     def on_train_end(self, status: Status) -> None: ...

@@ -33,7 +33,7 @@ class Stopping:
         return figure in {*_FALLING, *self._losses} or figure.endswith(("crossentropy", "_error"))
 
     def reason(self) -> str | None:
-        """Why the run is over, or None while it is not."""
+        """Return why the run is over, or None while it is not."""
         options, state = self._options, self._state
         if options.epochs and state.epoch >= options.epochs:
             return f"it reached {count(options.epochs, 'epoch')}"
@@ -55,7 +55,7 @@ class Stopping:
         return cooldown[1] if cooldown else self._options.max_steps
 
     def progress(self, steps_per_epoch: int | None, ahead: int = 0) -> float:
-        """From 0 to 1, by the budget that is nearest its end, `ahead` steps from now."""
+        """Return the share of the budget that is spent `ahead` steps from now, from 0 to 1."""
         options, state = self._options, self._state
         step = state.step + ahead
         if not options.budgeted:
@@ -91,7 +91,7 @@ class Stopping:
             state.cooldown = [step, step + math.ceil(step / 4)]
 
     def review(self) -> None:
-        """On a resume, go by the metric, the patience and the margin that hold now."""
+        """Judge the stored validations by the metric, the patience and the margin that hold now."""
         state = self._state
         if state.best and self.metric not in state.best:
             state.best, state.mark, state.stale = None, None, 0
@@ -103,7 +103,7 @@ class Stopping:
             state.best = best
 
     def rank(self, validation: Row) -> list[float]:
-        """Higher is better. The loss settles ties, such as a BLEU that is still 0."""
+        """Return a key by which higher is better. The loss settles ties, such as a BLEU of 0."""
         tie = validation.get("valid_loss", 0.0)
         return [self._sign * validation.get(self.metric or "", math.nan), -tie]
 
@@ -111,7 +111,7 @@ class Stopping:
 def watched_column(
     options: TrainerOptions, validated: Sequence[str], extras: Sequence[str]
 ) -> str | None:
-    """The column of the history that picks the best weights and stops the run."""
+    """Return the column of the history that picks the best weights and stops the run."""
     columns = [f"valid_{name}" for name in validated]
     columns += [f"train_{name}" for name in ("loss", "accuracy", *extras)]
     if options.monitor is None:

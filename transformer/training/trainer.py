@@ -146,15 +146,15 @@ class Trainer:
         return [dict(row) for row in self._parts.checkpoints.state.history]
 
     def loss_function(self, real: tf.Tensor, pred: tf.Tensor) -> tf.Tensor:
-        """Cross-entropy from logits: the mean over the tokens that are not padding."""
+        """Return the cross-entropy from logits, as a mean over the tokens that are not padding."""
         return standard.cross_entropy(tf.convert_to_tensor(real), tf.convert_to_tensor(pred))
 
     def cal_acc(self, real: tf.Tensor, pred: tf.Tensor) -> tf.Tensor:
-        """The share of those tokens whose arg-max is right."""
+        """Return the share of the tokens, padding aside, whose arg-max is right."""
         return standard.accuracy(tf.convert_to_tensor(real), tf.convert_to_tensor(pred))
 
     def train_step(self, inp: tf.Tensor, tar: tf.Tensor) -> None:
-        """One update: `tar[:, :-1]` goes in, and `tar[:, 1:]` is predicted."""
+        """Make one update: `tar[:, :-1]` goes in, and `tar[:, 1:]` is predicted."""
         self._has_weights = True
         adapter = self._parts.adapter
         if tf.inside_function():  # the caller's own graph
@@ -190,12 +190,17 @@ class Trainer:
         self._keras_callbacks(self._prepare(data, validation_data, test_data)[0])
 
     def stop(self, reason: str = "a callback asked to") -> None:
-        """From a callback: end `fit` after this step, with a validation and a checkpoint."""
+        """End `fit` after this step, with a validation and a checkpoint.
+
+        Call it from a callback.
+        """
         if self._stopping:
             self._stopping.requested = reason
 
     def evaluate(self, data: Any) -> dict[str, float]:
-        """Every validation figure, on all of `data`, with the weights that `predict` would use."""
+        """Return every validation figure, on all of `data`, with the weights that `predict` would
+        use.
+        """
         self._recall_input_keys()
         held_out = self._held_out(data, "data")
         self._restore_if_untrained()
@@ -271,14 +276,7 @@ class Trainer:
                 optimizers.build(optimizer, variables, options, self._by_name)
                 self._average = Average(self.model, variables) if options.average else None
             if feed and feed.text and feed.text.record.run:  # whose frozen weights cannot change
-                trained = set(map(id, variables))
-                weights = named_weights(self.model).items()
-                large = [
-                    n
-                    for n, w in weights
-                    if id(w) not in trained and np.prod(w.shape) > LARGE_WEIGHT
-                ]
-                parts.checkpoints.save_once([name for name in large if name.endswith(".table")])
+                parts.checkpoints.save_once(_large_frozen_tables(self.model, variables))
             parts.checkpoints.track("optimizer", optimizers.named_state(optimizer))
             if self._average:
                 parts.checkpoints.track("average", self._average.variables)
@@ -356,7 +354,7 @@ class Trainer:
         ]
 
     def _recall_input_keys(self) -> None:
-        """A model that takes a dictionary gets the keys of the data that it was trained on."""
+        """Give a model that takes a dictionary the keys of the data that it was trained on."""
         adapter = self._parts.adapter
         if not (adapter.is_built or adapter.architecture):
             for _, state in self._parts.checkpoints.states():
@@ -389,3 +387,15 @@ def _nothing_left(folder: RunFolder, reason: str) -> str:
         "(epochs, or --epochs), or the stop_at or patience that ended it. "
         "To start anew, use another folder, or overwrite=True (--overwrite)."
     )
+
+
+def _large_frozen_tables(model: keras.Model, trained: Sequence[keras.Variable]) -> list[str]:
+    """Return the names of the embeddings that are not worth a copy in each checkpoint."""
+    trained_ids = set(map(id, trained))
+    return [
+        name
+        for name, weight in named_weights(model).items()
+        if name.endswith(".table")
+        and id(weight) not in trained_ids
+        and np.prod(weight.shape) > LARGE_WEIGHT
+    ]

@@ -64,7 +64,9 @@ class Validator:
         return names
 
     def row(self, data: HeldOut, average: Average | None, step: int) -> Row:
-        """A validation's figures: of the weights, or of their average if that has a lower loss."""
+        """Return a validation's figures: of the weights, or of their average if that has a lower
+        loss.
+        """
         chosen: Mapping[str, tf.Variable] = {}
         sums, rest = [], data.batches
         if average and step >= AVERAGE_EVERY:
@@ -81,7 +83,7 @@ class Validator:
         return {**row, "averaged": int(bool(chosen))} if average else row
 
     def decoded(self, data: HeldOut, most: int | None = None) -> dict[str, float]:
-        """Scores of greedy output, on at most `most` sentences spread evenly over the data."""
+        """Score greedy output, on at most `most` sentences spread evenly over the data."""
         if data.end_token is None:
             return {}
         self._predict.choose_decoder()
@@ -112,7 +114,7 @@ class Validator:
         return {**scores, **scoring.token_scores(outputs, references)}
 
     def evaluate(self, data: HeldOut) -> dict[str, float]:
-        """Every figure, on all of the data, and the time that a sentence took."""
+        """Return every figure, on all of the data, and the time that a sentence took."""
         began = time.perf_counter()
         scores = self._means(self._sums(data.batches))
         if data.end_token is not None:
@@ -123,7 +125,10 @@ class Validator:
         return {**scores, "seconds_per_sentence": (time.perf_counter() - began) / sentences}
 
     def _groups(self, sample: list) -> list[list]:
-        """A group runs until its longest output ends. For a large model on a CPU that is dear."""
+        """Group the sentences for decoding.
+
+        A group runs until its longest output ends. For a large model on a CPU that is dear.
+        """
         is_large = self._placement.is_plain_cpu and self._model.count_params() > LARGE_MODEL
         if is_large:
             sample = sorted(sample, key=lambda row: -len(row[1]))
@@ -139,7 +144,7 @@ class Validator:
         return groups
 
     def _sums(self, batches: Sequence[Batch]) -> list[Sums]:
-        """Each batch's figures, with the right ids fed in."""
+        """Return each batch's figures, with the right ids fed in."""
         if not batches:
             return []
         padded = [self._shapes(batch) for batch in batches]
@@ -158,7 +163,7 @@ class Validator:
             return self._placement.map(run, padded)
 
     def _means(self, sums: Sequence[Sums]) -> dict[str, float]:
-        """Loss, perplexity, accuracies and the user's figures."""
+        """Return the loss, the perplexity, the accuracies and the user's figures."""
         tokens = sum(float(s["tokens"]) for s in sums)
         names = "loss", "accuracy", *self._criteria.summed
         means = {name: sum(float(s[name]) for s in sums) / tokens for name in names}
@@ -179,12 +184,12 @@ def _content(ids: list[int], end_token: int) -> list[int]:
 
 
 def _trial_and_rest(batches: Sequence[Batch]) -> tuple[Sequence[Batch], Sequence[Batch]]:
-    """Batches from all over the data that hold about `TRIAL_TOKENS` or more, and the others."""
+    """Split the batches into a spread sample of about `TRIAL_TOKENS`, and the others."""
     tokens = sum(int(np.count_nonzero(target[:, 1:])) for _, target in batches)
     every = max(tokens // TRIAL_TOKENS, 1)
     return batches[::every], [batch for i, batch in enumerate(batches) if i % every]
 
 
 def _text(value: object) -> str:
-    """A tokenizer's output as a string; TensorFlow's own give tensors of bytes."""
+    """Return a tokenizer's output as a string; TensorFlow's own give tensors of bytes."""
     return tf.compat.as_text(value.numpy() if isinstance(value, tf.Tensor) else value)

@@ -41,5 +41,8 @@ def draw_attention(weights: np.ndarray, source: Sequence[str], target: Sequence[
 
 
 def _labels(tokens: Sequence[str]) -> list[str]:
-    """A piece that goes on with a word is marked, where the tokenizer marks one that starts it."""
+    """Return the labels for one axis.
+
+    A piece that goes on with a word is marked, where the tokenizer marks one that starts it.
+    """
     return [(t[1:] or "␣") if t.startswith("▁") else t if t == "</s>" else f"·{t}" for t in tokens]

@@ -56,7 +56,10 @@ class Branches:
         return Segment(text, codes=(*self._whole.codes, *["%d"] * len(self._counts)))
 
     def _branch(self, source: Segment, translation: str) -> str:
-        """A # that the model adds would be a number, and its apostrophe could quote a sign."""
+        """Return a translation as the text of an ICU branch.
+
+        A # that the model adds would be a number, and its apostrophe could quote a sign.
+        """
         signs = "#|" if self._choice.kind == "choice" else "#"
         adds_a_sign = any(translation.count(sign) > source.text.count(sign) for sign in signs)
         text = source.text if adds_a_sign or not intact(source.text, translation) else translation

@@ -171,7 +171,7 @@ def _finished(ranked: list[list[_Candidate]], model: Searcher) -> list[list[Draf
 
 
 def _in_pieces(contests: Sequence[_Contest], model: Searcher) -> list[Draft]:
-    """The last resort: the spans stay in place. What cannot be translated around them is copied."""
+    """Translate the text between the spans piece by piece, and copy a piece that fails."""
     sentences = [
         c.sentence.with_numbers_masked("") if c.sentence.rules.protect else c.sentence
         for c in contests
@@ -194,7 +194,7 @@ def _in_pieces(contests: Sequence[_Contest], model: Searcher) -> list[Draft]:
 
 
 def _piece(piece: Sentence, attempt: Attempt, drafts: list[Draft]) -> Draft:
-    """A model makes a sentence of any piece, so a full stop of its own is taken off."""
+    """Return a piece's translation, without a full stop that the model has added."""
     valid = (draft for draft in drafts if piece.unmasked(attempt, draft.text))
     best = next(valid, None)
     text = (best and piece.finished(attempt, best.text)) or piece.text

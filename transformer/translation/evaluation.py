@@ -111,7 +111,7 @@ def _scores_on(
 
 
 def _protection(results: list[Result]) -> dict[str, Any]:
-    """Of the lines that have codes on either side, the share in which these are the same."""
+    """Measure how many lines with placeholders or tags have kept them."""
     coded = [r for r in results if find_codes(r.source) or find_codes(r.translation)]
     kept = sum(r.origin is Origin.MEMORY or intact(r.source, r.translation) for r in coded)
     return {
@@ -122,7 +122,7 @@ def _protection(results: list[Result]) -> dict[str, Any]:
 
 
 def bootstrap(metric: Any, outputs: Sequence[list[str]], references: list[list[Any]]) -> list[Any]:
-    """sacrebleu's paired bootstrap: a result for each system, the first being the baseline.
+    """Run sacrebleu's paired bootstrap. The first system is the baseline.
 
     It holds all resamples at once, gigabytes for a large set. There we deal the sentences into
     groups and draw those, which leaves the score and its variance as they are.

@@ -76,7 +76,7 @@ def translate_files(
 def _translate_one(
     job: Job, request: Request, translate: Translate, summary: Summary, quiet: bool
 ) -> None:
-    """A file that is filled in is saved as it goes, and when the work is interrupted."""
+    """Translate one file. If it is filled in place, it is saved as the work goes, and on Ctrl-C."""
     document, results = job.open(request), dict[Segment, Result]()
     summary.notes += request.warnings
     # Texts of like length make the fastest batches.

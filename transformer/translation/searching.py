@@ -111,7 +111,7 @@ def _input_warnings(stored: StoredModel, text: str, tokens: int, parts: int) -> 
 
 
 def _unseen_letters(stored: StoredModel, text: str) -> list[str]:
-    """A model that reads letter by letter can make nothing of a new one, such as a capital."""
+    """Return the letters that a character model never saw in training, such as capitals."""
     tokenizer = stored.tokenizers.source
     if not tokenizer.is_of_letters:
         return []

@@ -54,7 +54,10 @@ class Sentence:
         forced: Collection[str] = (),
         as_sentence: bool = False,
     ) -> Attempt:
-        """`forced` terms are masked. `as_sentence` gives a label a capital and a full stop."""
+        """Return one way to show the sentence to the model.
+
+        `forced` terms are masked. `as_sentence` gives a label a capital and a full stop.
+        """
         free = [term for term in self.terms() if term not in forced]
         plain, elements = self._opened(free), list[Element]()
         if self.rules.protect:

@@ -52,7 +52,10 @@ class Spelling:
         return next((length for length in lengths if lemma(word[:length], self._language)), 0)
 
     def _is_a_noun(self, word: str) -> bool:
-        """Only German writes every noun with a capital. A compound is what its last part is."""
+        """Return whether a word needs a capital as a noun.
+
+        Only German writes every noun with a capital. A compound is what its last part is.
+        """
         if not Language(self._language or "").is_same_language("de"):
             return False
         for start in range(max(len(word) - _SHORTEST_STEM, 0) + 1):

@@ -107,7 +107,7 @@ class Stages:
     def _with_branches(
         self, segments: list[Segment], drafts: list[list[Draft]]
     ) -> list[list[Draft]]:
-        """A plural or a select has come through as one code. Now its branches are translated."""
+        """Translate the branches of each plural or select, which has come through as one code."""
         choices = {
             (segment, code.text): Branches(code.text, segment, self.rules)
             for segment in segments

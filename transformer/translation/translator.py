@@ -104,7 +104,7 @@ class Translator:
     def from_pretrained(
         cls, name: str | os.PathLike[str], **options: "Unpack[LoadKeywords]"
     ) -> "Translator":
-        """Like `load`, for a hub's name, a folder in the hub's layout, or "auto"."""
+        """Load a model by its name on the hub, from a folder in the hub's layout, or by "auto"."""
         settings = LoadOptions.of(options)
         stored = open_model(name, (settings.source_lang, settings.target_lang))
         return cls(stored.with_prefix(settings.prefix), settings)
@@ -153,7 +153,7 @@ class Translator:
         n_best: int = 1,
         **options: "Unpack[SearchKeywords]",
     ) -> list[Result]:
-        """Like `translate`, with each text's scores and warnings, which are not issued.
+        """Translate, and return each text's scores and warnings. No warning is issued.
 
         With `n_best` above 1, each result also has that many `hypotheses`.
         """
@@ -222,7 +222,7 @@ class Translator:
     def hypotheses(
         self, sentence: str, *, n_best: int = 1, **options: "Unpack[SearchKeywords]"
     ) -> list[Hypothesis]:
-        """The best translations of one sentence, best first; none for a blank one."""
+        """Return the best translations of one sentence, best first; none for a blank one."""
         stages = self._stages({"split": False, **options}, n_best)
         (segment,) = (Segment(text.replace("\n", " ")) for text in _texts([sentence]))
         (drafts,) = stages.drafts([segment])
@@ -238,7 +238,9 @@ class Translator:
     def score(
         self, sources: str | Iterable[str], targets: str | Iterable[str]
     ) -> float | list[float]:
-        """The natural-log probability of each target given its source, end token included."""
+        """Return the natural-log probability of each target given its source, end token
+        included.
+        """
         left, right = self._whole(sources, "source"), self._whole(targets, "target")
         if len(left) != len(right):
             raise InputError(f"There are {len(left)} sources but {len(right)} targets.")
@@ -252,7 +254,8 @@ class Translator:
     def attention(
         self, source: str, target: str | None = None, *, each_head: bool = False
     ) -> np.ndarray:
-        """Cross-attention, averaged over heads and layers; `target` defaults to the translation.
+        """Return the cross-attention, averaged over heads and layers, for `target` or the
+        translation.
 
         It has a row for each of `tokens(target, side="target")` and a column for each of
         `tokens(source)`. With `each_head`, two axes come before those: layers and heads. Only
@@ -266,7 +269,9 @@ class Translator:
         return weights if each_head else weights.mean((0, 1))
 
     def tokens(self, text: str, *, side: str = "source") -> list[str]:
-        """The pieces that the model sees `text` as: a source's tags, its own, and the end token."""
+        """Return the pieces that the model sees `text` as: a source's tags, its own, and the end
+        token.
+        """
         (ids,), tokenizer = self._whole([text], side), self._tokenizer(side)
         tags = self._stored.tags.source if side == "source" else ()
         return tokenizer.pieces([*tags, *ids, tokenizer.special.end])
@@ -298,7 +303,7 @@ class Translator:
         return getattr(self._stored.tokenizers, side)
 
     def _whole(self, texts: str | Iterable[str], side: str) -> list[list[int]]:
-        """Ids of texts that cannot be taken in pieces."""
+        """Return the ids of texts that cannot be taken in pieces."""
         sentences = self._tokenizer(side).encode(map(normalize, _texts(texts)))
         longest, limit = max(map(len, sentences), default=0), self._stored.position_limit
         if longest > limit:

@@ -119,7 +119,10 @@ class ArbCatalogue(JsonCatalogue):
     falls_back = True
 
     def syntax_of(self, text: str) -> Syntax:
-        """Apostrophes are plain, unless the project has use-escaping, and so doubles them all."""
+        """Return the syntax of the file's messages.
+
+        Apostrophes are plain, unless the project has use-escaping, and so doubles them all.
+        """
         return Syntax.JAVA if "''" in text else Syntax.PLAIN
 
     def mark_metadata(self, root: Node) -> None:
@@ -143,7 +146,10 @@ def _describes_a_message(node: Node) -> bool:
 
 
 def _mark_plurals(parent: Node) -> None:
-    """i18next has key_one and key_other as siblings or, up to its version 3, key and key_plural."""
+    """Mark the children that are plural forms.
+
+    i18next has key_one and key_other as siblings or, up to its version 3, key and key_plural.
+    """
     texts = {child.key: child for child in parent.children if child.kind is Kind.TEXT}
     for key, node in texts.items():
         if (found := _PLURAL_KEY.fullmatch(key)) and f"{found[1]}other" in texts:

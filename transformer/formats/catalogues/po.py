@@ -82,7 +82,8 @@ def _add_units(
         new = _missing_fields(file, fields, languages[1] or request.target_lang, first)
         fields |= {key.lower(): value for key, value in new.items()}
         edits = [po_syntax.with_header(document.text, header, new, end)] if new else []
-        document.finish = once_filled(edits)
+        is_template = file.suffix == ".pot"  # whose header is filled in even if no entry is
+        document.finish = (lambda _: edits) if is_template else once_filled(edits)
     plurals = Plurals.of_gettext(fields.get("plural-forms", "")) or ENGLISH_PLURALS
 
     def unit(entry: PoEntry) -> Unit:
@@ -106,7 +107,10 @@ def _add_units(
 
 
 def _languages(fields: dict[str, str], file: File) -> Languages:
-    """The target is the header's, or else that of its place: de/LC_MESSAGES/app.po, or de.po."""
+    """Return a catalogue's two languages.
+
+    The target is the header's, or else that of its place: de/LC_MESSAGES/app.po, or de.po.
+    """
     path = PurePosixPath(file.member or file.path.absolute().as_posix())
     in_tree = path.parent.name == "LC_MESSAGES"
     place = path.parent.parent.name if in_tree else plain_name(path.name).stem
@@ -142,7 +146,10 @@ def _message(text: str, entry: PoEntry) -> Message:
 
 
 def _translated(entry: PoEntry, plurals: Plurals) -> list[Entry]:
-    """A plural gives a pair for its singular, one for its plural, and an entry for each form."""
+    """Return what an entry has translated.
+
+    A plural gives a pair for its singular, one for its plural, and an entry for each form.
+    """
     texts = [entry.source, entry.plural or "", *entry.forms]
     if not _SYNTAX_OF_FLAG.keys().isdisjoint(entry.flags):
         texts = [_message(text, entry).shown() for text in texts]
@@ -189,7 +196,7 @@ def _write(
 
 
 def _with_edges_of(source: str, text: str) -> str:
-    """gettext demands a line break at either end just where the source has one."""
+    """Give `text` a line break at either end just where the source has one, as gettext demands."""
     if text.startswith("\n") != source.startswith("\n"):
         text = source.removesuffix(source.lstrip()) + text.lstrip()
     if text.endswith("\n") != source.endswith("\n"):

@@ -77,7 +77,10 @@ def parse_delimited(file: File, request: Request) -> Document:
 
 
 def parse_workbook(file: File, request: Request) -> Document:
-    """Only the sheet's own part is changed, because openpyxl would lose others by saving."""
+    """Parse the sheet that is to be filled.
+
+    Only the sheet's own part is changed, because openpyxl would lose others by saving.
+    """
     archive = Archive(file)
     held = Held(file.path.with_name(file.name), content=archive.content)
     name, rows = workbook.sheet_to_fill(held, request.sheet)
@@ -155,7 +158,7 @@ def _add_units(
 def _cell_places(
     file: File, text: str, rows: list[list[str]], separator: str, as_csv: bool
 ) -> Iterator[Cells]:
-    """The reader has told the cells, and this walks along the text to find each."""
+    """Yield where each cell that the reader has found stands in the text."""
     any_cell = re.compile(rf" *{delimited.QUOTED.pattern}|[^{re.escape(separator)}\r\n]*")
     at = 0
     for number, cells in enumerate(rows, 1):

@@ -133,7 +133,7 @@ def _languages(unit: Element) -> Languages:
 
 
 def _sides(unit: Element, for_filling: bool = False) -> Iterator[tuple[Element, Element, Element]]:
-    """What holds each source and target. 2.0 has segments, and 1.2 may mark some in its text."""
+    """Yield what holds each source and target. 2.0 has segments, and 1.2 may mark some."""
     for holder in list(unit.iterchildren("{*}segment")) or [unit]:
         source, target, cut = (_child(holder, name) for name in ("source", "target", "seg-source"))
         sources, targets = _marked_segments(cut), _marked_segments(target)
@@ -150,14 +150,20 @@ def _marked_segments(side: Element) -> dict[str, Element]:
 
 
 def _is_text(holder: Element) -> bool:
-    """The nearest setting holds, so a unit may be translated inside a group that is not."""
+    """Return whether an element is to be translated.
+
+    The nearest setting holds, so a unit may be translated inside a group that is not.
+    """
     settings = (element.get("translate") for element in (holder, *holder.iterancestors()))
     is_header = holder.get("restype") == "x-gettext-domain-header"
     return next(filter(None, settings), "yes") != "no" and not is_header
 
 
 def _is_missing(holder: Element, source: Element, target: Element) -> bool:
-    """Tools start a target as the source's codes, or as its copy, and not all update its state."""
+    """Return whether a target is still to be written.
+
+    Tools start a target as the source's codes, or as its copy, and not all update its state.
+    """
     if not _words(target).strip():
         return bool(_words(source).strip()) or not len(target)
     state = _child(holder, "target").get("state") or holder.get("state")
@@ -177,7 +183,7 @@ def _is_unreviewed(holder: Element) -> bool:
 
 
 def _words(side: Element) -> str:
-    """Its text outside codes."""
+    """Return an element's text outside its inline codes."""
     inner = (_words(c) if local_name(c) in AROUND_TEXT else "" for c in side)
     return (side.text or "") + "".join(a + (c.tail or "") for a, c in zip(inner, side, strict=True))
 

@@ -77,7 +77,10 @@ class YamlCatalogue(Catalogue):
         return [(*key.span(), _spelled(spelled or language, ""))] if key else []
 
     def ready_for(self, source: Catalogue) -> list[Edit]:
-        """An alias cannot be copied into a file whose own entry lacks the anchor."""
+        """Prepare the entries to be copied into another file.
+
+        An alias cannot be copied into a file whose own entry lacks the anchor.
+        """
         assert isinstance(source, YamlCatalogue)
         for alias in source._aliases:
             if "&" + source._text[alias.value[0] + 1 : alias.value[1]] not in self._text:

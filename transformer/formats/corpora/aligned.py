@@ -13,7 +13,7 @@ from transformer.text.languages import Language, Languages, is_spoken_there, lan
 
 
 def name_language(file: File) -> str | None:
-    """The language that ends a name such as train.en.gz, corpus_pt-BR.txt or german.txt."""
+    """Return the language that ends a name such as train.en.gz, corpus_pt-BR.txt or german.txt."""
     name = re.sub(r"\.(txt|text|tok|sgml?)$", "", plain_name(file.name).name, flags=re.IGNORECASE)
     regional = re.search(r"(?<![A-Za-z])[a-z]{2,3}[-_]([A-Z]{2}|[A-Z][a-z]{3})$", name)
     lower = re.search(r"(?<![A-Za-z])[a-z]{2,3}[-_]([a-z]{2}|han[st]|latn|cyrl)$", name)
@@ -78,7 +78,10 @@ def sentences(file: File) -> Iterator[str]:
 def _check_surplus(
     source: File, target: File, shared: int, rest: Iterator[tuple[str | None, str | None]]
 ) -> None:
-    """Blank lines at the end of the longer file are harmless. Text there means that pairs slip."""
+    """Refuse two files of different lengths.
+
+    Blank lines at the end of the longer file are harmless. Text there means that pairs slip.
+    """
     counts, has_text = [shared, shared], False
     for left, right in rest:
         counts[left is None] += 1

@@ -36,7 +36,10 @@ class Column:
 def choose_columns(
     where: object, names: Sequence[str], sample: Sequence[Row], request: Request
 ) -> tuple[int, int]:
-    """The indices of the source and the target. A column without a name has "" in `names`."""
+    """Return the indices of the source and the target.
+
+    A column without a name has "" in `names`.
+    """
     columns = _columns(names, sample, request)
     present = [column for column in columns if column.name or column.values]
 
@@ -113,7 +116,7 @@ def columns_to_fill(where: object, rows: Sequence[Row], request: Request, is_tex
 def _sides_to_fill(
     where: object, columns: list[Column], request: Request
 ) -> tuple[Column, Column | None, str]:
-    """The source, the target if it is there, and a name for it if not."""
+    """Return the source, the target if it is there, and a name for it if not."""
     name = request.target_lang or "translation"
     if request.columns:
         first, second = request.columns
@@ -159,7 +162,7 @@ def _columns(names: Sequence[str], sample: Sequence[Row], request: Request) -> l
 
 
 def _candidates(columns: list[Column], request: Request) -> list[Column]:
-    """The columns that may be a side. The choice is clear if there are just two."""
+    """Return the columns that may be a side. The choice is clear if there are just two."""
     if len(columns) == 2 and not any(c.said.role == "about" and not c.is_text for c in columns):
         return columns
     texts = [column for column in columns if column.is_text]

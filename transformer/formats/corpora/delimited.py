@@ -49,7 +49,7 @@ def first_lines(file: File) -> list[str]:
 def split_rows(
     file: File, head: list[str], separator: str, request: Request, quoted: bool = False
 ) -> tuple[Iterator[Row], bool]:
-    """The rows, and whether they follow the rules of CSV."""
+    """Return the rows, and whether they follow the rules of CSV."""
     if separator == BARS:
         return enumerate((line.split(BARS) for line in table_lines(file)), 1), False
     if separator != "\t" or quoted or _all_quoted(head, request):
@@ -60,7 +60,7 @@ def split_rows(
 
 
 def find_separator(file: File, head: list[str], request: Request) -> str:
-    """The separator that reveals a header or, failing that, splits the rows most evenly.
+    """Return the separator that reveals a header or, failing that, splits the rows most evenly.
 
     csv.Sniffer goes by character counts, and so picks the commas and spaces of sentences.
     """
@@ -99,7 +99,7 @@ def find_separator(file: File, head: list[str], request: Request) -> str:
 
 
 def _all_quoted(head: list[str], request: Request) -> bool:
-    """Whether a program quoted every cell, rather than a few sentences being quotations."""
+    """Return whether a program quoted every cell, rather than a few sentences being quotations."""
     top = [(0, [cell.strip('"') for cell in line.split("\t")]) for line in head]
     place = find_header(top, request)
     if place is not None:
@@ -109,7 +109,7 @@ def _all_quoted(head: list[str], request: Request) -> bool:
 
 
 def _quoted_for_commas(head: list[str]) -> bool:
-    """Whether Excel wrote it, which quotes just the cells that hold a comma or a quote."""
+    """Return whether Excel wrote it, which quotes just the cells that hold a comma or a quote."""
     cells = [cell for line in head for cell in line.split("\t") if cell.count('"') % 2 == 0]
     quoted = {cell for cell in cells if QUOTED.fullmatch(cell)}
     needs_it = (bool(re.search('[,;"]', cell[1:-1])) for cell in quoted)
@@ -133,10 +133,12 @@ def _csv_rows(file: File, text: Iterable[str], separator: str) -> Iterator[Row]:
 
 
 def _tsv_rows(text: Iterable[str], tabs: int, commas: bool) -> Iterator[Row]:
-    """Quotes are text, except in cells that only a spreadsheet would have written.
+    """Yield the rows of a TSV file.
 
-    Such a cell has doubled quotes or a line break inside. Lines are joined only while they hold
-    no more than one row's tabs between them, so an open quote cannot swallow a pair.
+    Quotes are text, except in cells that only a spreadsheet would have written.
+
+    Such a cell has doubled quotes or a line break inside. Lines are joined only while they hold no
+    more than one row's tabs between them, so an open quote cannot swallow a pair.
     """
     held: list[Row] = []
     for number, line in enumerate(text, 1):
@@ -173,7 +175,7 @@ def _unquote(cells: list[str], commas: bool) -> list[str]:
 
 
 def _anki_rows(rows: Iterator[Row], settings: dict[str, str]) -> Iterator[Row]:
-    """An Anki export without its settings, its HTML, or the columns that hold no field."""
+    """Yield an Anki export's rows, without its settings, its HTML, or columns with no field."""
     not_fields = {value.strip() for name, value in settings.items() if name.endswith(" column")}
     for number, cells in rows:
         if cells and _ANKI_SETTING.match(cells[0]):

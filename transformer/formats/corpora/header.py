@@ -52,7 +52,9 @@ class Heading:
 
 
 def fold(name: str) -> str:
-    """A name without the differences that people do not mean: case, spaces and underscores."""
+    """Return a name without the differences that people do not mean: case, spaces and
+    underscores.
+    """
     return re.sub(r"[\s_-]+", "", name.casefold())
 
 
@@ -128,7 +130,10 @@ def _unmistakable_header(rows: Sequence[Row], title: int, request: Request) -> i
 
 
 def _are_column_numbers(names: list[str], below: Sequence[Row]) -> bool:
-    """pandas calls columns 0, 1 and so on. In a table of numbers, such a row is a pair."""
+    """Return whether a row only numbers the columns.
+
+    pandas calls columns 0, 1 and so on. In a table of numbers, such a row is a pair.
+    """
     if len(names) < 2 or names != [str(number) for number in range(len(names))]:
         return False
     numeric = sum(all(_NUMBER.fullmatch(cell) for cell in filled(cells)) for _, cells in below)
@@ -152,17 +157,20 @@ def _is_header(names: list[str], request: Request) -> bool:
 
 
 def find_any_header(rows: Sequence[Row], request: Request) -> int | None:
-    """Of a table that may lack its target column: one name that is surely the source's will do."""
+    """Find the header of a table that may lack its target column. The source's name suffices."""
     if (place := find_header(rows, request)) is not None:
         return place
     asked = request.columns and not request.columns[0].isdecimal() and fold(request.columns[0])
     for place, (_, cells) in enumerate(rows[: MAX_TITLE_ROWS + 1]):
-        said = [heading(name, request) for name in filled(cells)]
-        ours = [
-            s.usual and Language(request.source_lang or "").places_in([s.language]) for s in said
-        ]
-        alone = place == 0 and len(said) == 1 and said[0].usual and not said[0].language
-        if (asked in map(fold, cells)) if asked else (place < 3 and (any(ours) or alone)):
+        if asked:
+            if asked in map(fold, cells):
+                return place
+            continue
+        headings = [heading(name, request) for name in filled(cells)]
+        source_lang = Language(request.source_lang or "")
+        names_the_source = any(h.usual and source_lang.places_in([h.language]) for h in headings)
+        is_lone_name = len(headings) == 1 and headings[0].usual and not headings[0].language
+        if (place < 3 and names_the_source) or (place == 0 and is_lone_name):
             return place
     return None
 

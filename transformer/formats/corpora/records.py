@@ -21,7 +21,10 @@ _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambd
 
 
 def read_json(file: File, request: Request) -> Iterator[Pair]:
-    """Lines and arrays both turn up under either name, so the text decides which this is."""
+    """Read the pairs of a JSON or JSON Lines file.
+
+    Lines and arrays both turn up under either name, so the text decides which this is.
+    """
     head = next((text.lstrip() for text in text_blocks(file) if text.strip()), "")
     first, _, rest = head.partition("\n")
     try:
@@ -51,7 +54,7 @@ def _json_lines(file: File) -> Iterator[Record]:
 
 
 def _json_document(file: File, request: Request) -> Iterator[Record]:
-    """The items of the array of records, which may sit under a key such as "data"."""
+    """Yield the items of the array of records, which may sit under a key such as "data"."""
     import ijson
 
     def encoded() -> Iterator[bytes]:
@@ -171,7 +174,7 @@ def _read_records(
 
 
 def _turns(record: Any) -> list[dict[str, str]]:
-    """Of a chat: each turn of the user, with the reply to it."""
+    """Return each turn of the user in a chat, with the reply to it."""
     chat = record.get("messages") or record.get("conversations") if isinstance(record, dict) else 0
     turns = [
         (turn.get("role") or turn.get("from"), _said(turn.get("content") or turn.get("value")))
@@ -179,8 +182,8 @@ def _turns(record: Any) -> list[dict[str, str]]:
         if isinstance(turn, dict)
     ]
     return [
-        {"source": ours, "target": theirs}
-        for (first, ours), (second, theirs) in pairwise(turns)
+        {"source": question, "target": reply}
+        for (first, question), (second, reply) in pairwise(turns)
         if first in ("user", "human") and second in ("assistant", "gpt", "model")
     ]
 
@@ -191,7 +194,7 @@ def _said(content: Any) -> str:
 
 
 def _flatten(record: dict[str, Any]) -> dict[str, str]:
-    """One level of nesting as `outer.inner`; Hugging Face's `translation.en` is just `en`."""
+    """Flatten one level of nesting to `outer.inner`. Hugging Face's `translation.en` is `en`."""
     flat = {}
     for key, value in record.items():
         if isinstance(value, dict):

@@ -26,7 +26,9 @@ def read_table(
     unit: str = "line",
     separator: str | None = None,
 ) -> Iterator[Pair]:
-    """Without `names`, the rows may start with a title and a header.
+    """Yield the pairs in a table's rows.
+
+    Without `names`, the rows may start with a title and a header.
 
     With a `separator`, a row that is too wide has one inside a sentence, and cannot be trusted.
     """
@@ -74,7 +76,7 @@ def read_table(
 
 
 def _names_in_cells(sample: list[Row]) -> list[str] | None:
-    """Where each row starts with the codes of its two languages, as in Tatoeba's test sets."""
+    """Handle rows that start with the codes of their two languages, as in Tatoeba's test sets."""
     starts = {tuple(cells[:2]) for _, cells in sample}
     if len(sample) < 2 or any(len(cells) != 4 for _, cells in sample) or len(starts) > 20:
         return None
@@ -86,7 +88,7 @@ def _names_in_cells(sample: list[Row]) -> list[str] | None:
 
 
 def _width(names: list[str], sample: list[Row], separator: str | None) -> int:
-    """The number of columns. In a text file, cells that few rows reach are accidents."""
+    """Return the number of columns. In a text file, cells that few rows reach are accidents."""
     widths = sorted(len(cells) for _, cells in sample)
     if not separator:
         return max(widths[-1], len(names))
@@ -98,7 +100,7 @@ def _width(names: list[str], sample: list[Row], separator: str | None) -> int:
 def _split_header(
     where: object, sample: list[Row], request: Request, unit: str
 ) -> tuple[list[str] | None, list[Row]]:
-    """The header, if there is one, and the rows below it and the title."""
+    """Return the header, if there is one, and the rows below it and the title."""
     place = find_header(sample, request)
     start = place
     if start is None:

@@ -22,7 +22,7 @@ def read_tmx(file: File, request: Request) -> Iterator[Pair]:
 
     @cache
     def place(wanted: str, other: str, codes: tuple[str, ...]) -> int | None:
-        """Which of a unit's variants is in the wanted language."""
+        """Return which of a unit's variants is in the wanted language."""
         places = Language(wanted or "").places_in(codes)
         if "-" in (Language(wanted).tag or "") and any(
             Language(wanted).is_same_variant(c) for c in seen
@@ -69,7 +69,7 @@ def _variants(unit: Element) -> tuple[tuple[str, ...], list[Element]]:
 
 
 def _survey(file: File) -> tuple[list[str], str | None]:
-    """The languages of the first units, and the source language that the header declares."""
+    """Return the languages of the first units, and the source language that the header declares."""
     seen: dict[str, None] = {}
     declared = None
     start = elements(file, "header", "tu")

@@ -14,7 +14,7 @@ _ENTITY = re.compile(r"&(amp|lt|gt|quot|apos|#\d+);")  # a bare & is text
 
 
 def read_wmt(file: File, request: Request) -> Iterator[Pair]:
-    """Each source with its first reference. A `hyp` is a system's output."""
+    """Yield each source with its first reference. A `hyp` is a system's output."""
     left_out = 0
     for document in elements(file, "doc"):
         sides = document.find("src"), document.find("ref")
@@ -22,10 +22,13 @@ def read_wmt(file: File, request: Request) -> Iterator[Pair]:
             left_out += 1
             continue
         order = request.declared(file, [side.get("lang") for side in sides])
-        ours, theirs = ({s.get("id"): s.text or "" for s in sides[i].iter("seg")} for i in order)
-        for number, source in ours.items():
-            if number in theirs:
-                yield request.text(source, file), request.text(theirs[number], file)
+        sources, targets = (
+            {segment.get("id"): segment.text or "" for segment in sides[i].iter("seg")}
+            for i in order
+        )
+        for number, source in sources.items():
+            if number in targets:
+                yield request.text(source, file), request.text(targets[number], file)
     request.left_out(file, left_out, "documents without a reference")
 
 

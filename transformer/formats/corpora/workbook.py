@@ -29,7 +29,7 @@ def read_workbook(file: File, request: Request) -> Iterator[Pair]:
 
 
 def sheet_to_fill(file: Held, wanted: str | None) -> tuple[str, list[Row]]:
-    """The name of its part in the archive, and its rows."""
+    """Return the name of the sheet's part in the archive, and its rows."""
     with closing(_book(file, io.BytesIO(file.content))) as book:
         sheet = _choose_sheet(file, book.worksheets, wanted, columns=1)
         return sheet._worksheet_path, [row for row in _rows(file, sheet) if row[1]]
@@ -44,7 +44,7 @@ def _book(file: File, stream: Any) -> Any:
 
 
 def _choose_sheet(file: File, sheets: list[Any], wanted: str | None, columns: int) -> Any:
-    """Without a name, the visible one with two columns or, if that will do, with one."""
+    """Return the named sheet, or else the visible one that has enough filled columns."""
     if wanted is not None:
         chosen = [sheet for sheet in sheets if sheet.title == wanted]
         chosen = chosen or [sheet for sheet in sheets if fold(sheet.title) == fold(wanted)]
@@ -76,7 +76,10 @@ def _rows(file: File, sheet: Any) -> Iterator[Row]:
 
 
 def _shown(cell: Any) -> str:
-    """A cell's text. A spreadsheet turns 007, TRUE and dates into values as they are typed."""
+    """Return a cell's text.
+
+    A spreadsheet turns 007, TRUE and dates into values as they are typed.
+    """
     from openpyxl.utils.escape import unescape
 
     value = cell.value

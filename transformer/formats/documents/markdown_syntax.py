@@ -70,7 +70,7 @@ def _line(state: Any, number: int) -> str:
 
 
 def _maths_block(rule: Callable[..., bool], state: Any, line: int, end: int, silent: bool) -> bool:
-    """The plugin's rule, which by itself cannot end a paragraph, and may search in vain."""
+    """Apply the plugin's rule for maths, which by itself cannot end a paragraph."""
     if line >= state.env.get("lines to the last $$", 0):
         return False
     return _line(state, line) == "$$" if silent else rule(state, line, end, silent)
@@ -101,7 +101,7 @@ def _verbatim(state: Any, silent: bool) -> bool:
 
 
 def _with_spelling(rule: Callable[[Any, bool], bool], state: Any, silent: bool) -> bool:
-    """The parser keeps no spelling of links and code, so their last token gets it here."""
+    """Make a rule store the source text of a link or code, which the parser does not keep."""
     start, count = state.pos, len(state.tokens)
     if not rule(state, silent):
         return False

@@ -158,5 +158,8 @@ def _write(
 
 
 def _for_srt(text: str) -> str:
-    """SRT has no escapes, so what would be taken for times or a tag gets a look-alike."""
+    """Return text that is safe in an SRT cue.
+
+    SRT has no escapes, so what would be taken for times or a tag gets a look-alike.
+    """
     return _TAG.sub(lambda tag: f"‹{tag[0][1:-1]}›", text.replace("-->", "→"))

@@ -60,7 +60,7 @@ class Curves(Listener):
 
 
 def draw_curves(rows: Sequence[Row], epoch_steps: int | None, best: Row | None) -> Any:
-    """Over epochs, if their length is known. The first losses may be off the top."""
+    """Draw the curves, over epochs if their length is known. The first losses may be cut off."""
     from matplotlib.figure import Figure  # not pyplot, which keeps global state
 
     unit = epoch_steps or 1

@@ -21,10 +21,10 @@ class Sampling(NamedTuple):
 
 
 def sampling(is_label: np.ndarray, seed: tf.Tensor, by_chance: bool) -> Sampling:
-    """Every id that is ever a label, and one in `TURNS` of the others, by turns.
+    """Choose every id that is ever a label, and one in `TURNS` of the others, by turns.
 
-    A third or more of a joint vocabulary belongs to the source language. Those ids only need to
-    be kept unlikely, and a share of them that counts `TURNS` times over does that just as well.
+    A third or more of a joint vocabulary belongs to the source language. Those ids only need to be
+    kept unlikely, and a share of them that counts `TURNS` times over does that just as well.
     """
     labels, others = np.flatnonzero(is_label), np.flatnonzero(~is_label)
     sampled = tf.constant(others)[seed[0] % TURNS :: TURNS]
@@ -72,7 +72,7 @@ def fused_cross_entropy(
 
     @tf.custom_gradient
     def against_all(states: tf.Tensor, rows: tf.Tensor) -> tuple[tuple[tf.Tensor, ...], Callable]:
-        """The terms that involve every row: the log-sum-exp, and smoothing's mean logit."""
+        """Return the terms that involve every row: the log-sum-exp, and smoothing's mean logit."""
         log_norm, correct, d_states, d_rows = _softmax_in_chunks(
             states, rows, weights, places, None if among is None else among.luck, offsets, frozen
         )
@@ -104,10 +104,10 @@ def _softmax_in_chunks(
     bias: tf.Tensor | None,
     frozen: bool,
 ) -> tuple[tf.Tensor, ...]:
-    """The sum of the log-sum-exps, the right answers, and that sum's gradients.
+    """Return the sum of the log-sum-exps, the right answers, and that sum's gradients.
 
-    Logits are the largest tensor of a step by far. Here only a chunk of them exists at a time,
-    in the processor's cache, and its gradient is taken while it is there.
+    Logits are the largest tensor of a step by far. Here only a chunk of them exists at a time, in
+    the processor's cache, and its gradient is taken while it is there.
     """
     # A frozen table is a pretrained one, and so too large to be worth transposing at every step.
     tokens, columns = tf.shape(states)[0], rows if frozen else tf.transpose(rows)
@@ -158,7 +158,7 @@ def _softmax_in_chunks(
 def _gradients(
     states: tf.Tensor, rows: tf.Tensor, weights: tf.Tensor, odds: tf.Tensor, total: tf.Tensor
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    """Of the log-sum-exps, where the softmax is `odds * weights / total`.
+    """Return the log-sum-exps' gradients, where the softmax is `odds * weights / total`.
 
     Scaling the small factors saves a pass over `odds [tokens, rows]`.
     """

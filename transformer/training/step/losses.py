@@ -6,7 +6,7 @@ from transformer.layers.basic import widen
 
 
 def token_mean(values: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
-    """The mean of `values` where `labels` is not padding; 0 where all of it is."""
+    """Return the mean of `values` where `labels` is not padding; 0 where all of it is."""
     values = widen(values) if values.dtype.is_floating else tf.cast(values, tf.float32)
     real = tf.not_equal(labels, 0)
     total = tf.reduce_sum(tf.where(real, values, tf.zeros_like(values)))
@@ -19,13 +19,13 @@ def cross_entropy(labels: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
 
 
 def cross_entropy_to_report(labels: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
-    """The same in a third of a CPU's time: the operation above always takes its gradient too."""
+    """Return the cross-entropy with no gradient, which takes a third of the time on a CPU."""
     log_probs = tf.gather(tf.nn.log_softmax(widen(logits)), labels, batch_dims=2)
     return token_mean(-log_probs, labels)
 
 
 def uniform_cross_entropy(labels: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
-    """Cross-entropy against the uniform distribution, which label smoothing mixes in."""
+    """Return the cross-entropy against the uniform distribution, for label smoothing."""
     logits = widen(logits)
     return token_mean(tf.reduce_logsumexp(logits, -1) - tf.reduce_mean(logits, -1), labels)
 
@@ -35,7 +35,7 @@ def accuracy(labels: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
 
 
 def in_top_k(k: int, labels: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
-    """Whether fewer than `k` ids score above the right one, `[batch, length]`."""
+    """Return whether fewer than `k` ids score above the right one, `[batch, length]`."""
     flat = tf.cast(tf.reshape(logits, [-1, tf.shape(logits)[-1]]), tf.float32)
     hits = tf.math.in_top_k(tf.reshape(labels, [-1]), flat, k)
     return tf.reshape(hits, [tf.shape(labels)[0], -1])

@@ -32,7 +32,7 @@ class Meters:
         return float(self.means["loss"].count.numpy())
 
     def loss_scale(self) -> tf.Tensor:
-        """What the loss is multiplied by, so that small gradients survive float16."""
+        """Return what the loss is multiplied by, so that small gradients survive float16."""
         return self._scale.read_value() if self._scale_loss else tf.constant(1.0)
 
     def add(self, sums: Sums) -> None:
@@ -52,7 +52,7 @@ class Meters:
             self._scale.assign(tf.clip_by_value(self._scale * change, LEAST_SCALE, MOST_SCALE))
 
     def result(self) -> dict[str, float]:
-        """The epoch so far, under the history's names."""
+        """Return the epoch so far, under the history's names."""
         means = {name: float(mean.result()) for name, mean in self.means.items()}
         means = self._criteria.reported(means, self.tokens)
         rest = {name: means.pop(name) for name in ("penalty", "gradient_norm")}

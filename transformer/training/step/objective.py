@@ -73,7 +73,7 @@ class Criteria:
         return [part for name in self.extras for part in parts.get(name, [name])]
 
     def reported(self, means: dict[str, float], tokens: float) -> dict[str, float]:
-        """With each Keras metric in the place of its parts."""
+        """Return the means with each Keras metric's result in the place of its parts."""
         for name, metric in self.stateful.items():
             means[name] = metric.result([means.pop(part) * tokens for part in metric.parts])
         return means
@@ -181,7 +181,7 @@ def can_fuse(adapter: ModelAdapter, criteria: Criteria) -> bool:
 def fused_objective(
     model: Transformer, smoothing: float, is_label: np.ndarray | None = None, frozen: bool = False
 ) -> Compute:
-    """The plain objective's value for our model and loss, without ever holding all the logits.
+    """Return an objective with the plain one's value that never holds all the logits.
 
     With `is_label`, which says of each id whether the data ever predicts it, the value and its
     gradient are close estimates that take less time. If every id counts, the value is exact, and
@@ -214,5 +214,5 @@ def fused_objective(
 
 
 def _penalty(model: keras.Model, dtype: tf.DType) -> tf.Tensor:
-    """Regularizers. Weighted by tokens like the rest, they count once however a batch is split."""
+    """Return the regularizers' sum. Weighted by tokens, it counts once however a batch is split."""
     return sum((tf.cast(tf.reduce_sum(term), dtype) for term in model.losses), tf.zeros([], dtype))

@@ -21,7 +21,7 @@ def compiled_apart(
     optimizer: keras.optimizers.Optimizer,
     variables: Sequence[keras.Variable],
 ) -> Callable:
-    """`function`, traced for each replica as if that were the only one."""
+    """Return `function`, compiled for each replica as if that were the only one."""
     devices, traces = strategy.extended.worker_devices, {}
 
     def trace(number: int, inputs: Any) -> Any:

@@ -79,7 +79,10 @@ class TrainStep:
     def _graph_for(
         self, sources: np.ndarray, targets: np.ndarray
     ) -> tf.types.experimental.Callable:
-        """With fixed shapes, return the trace for batches of this shape, however many they are."""
+        """Return the graph to call.
+
+        With fixed shapes, that is the trace for batches of this shape.
+        """
         if not self._placement.fixed_shapes:
             return self.graph
         ids = (tf.TensorSpec([None, *side.shape[1:]], self._dtype) for side in (sources, targets))
@@ -88,7 +91,10 @@ class TrainStep:
     def _updates(
         self, sources: tf.Tensor, targets: tf.Tensor, first_step: tf.Tensor, rates: tf.Tensor
     ) -> None:
-        """An accelerator gets several batches in one call, so that it need not wait for Python."""
+        """Make an update from each batch.
+
+        An accelerator gets several batches in one call, so that it need not wait for Python.
+        """
         if not self._placement.fixed_shapes:
             self._update(sources[0], targets[0], first_step, rates[0])
             return

@@ -23,7 +23,7 @@ def make_update(
     options: TrainerOptions,
     placement: Placement,
 ) -> Update:
-    """Applies the whole batch's mean gradient, unless it is not finite. Runs on every replica."""
+    """Return a function that applies the batch's mean gradient on each replica, if it is finite."""
     apply = partial(_apply_and_undo if placement.jit_compile else _apply_if, optimizer, variables)
     own: Update = partial(_update, apply, options)
     if placement.has_replica_threads and placement.jit_compile:
@@ -53,7 +53,10 @@ def _update(apply: Callable, options: TrainerOptions, totals: Totals, scale: tf.
 def _apply_if(
     optimizer: keras.optimizers.Optimizer, variables: Sequence, wanted: tf.Tensor, gradients: list
 ) -> None:
-    """An optimizer meets the other replicas, which it may not do in one replica's own branch."""
+    """Apply the gradients if they are `wanted`.
+
+    An optimizer meets the other replicas, which it may not do in one replica's own branch.
+    """
 
     def together(strategy: tf.distribute.Strategy, wanted: tf.Tensor, gradients: list) -> None:
         def apply() -> None:
@@ -70,7 +73,10 @@ def _apply_if(
 def _apply_and_undo(
     optimizer: keras.optimizers.Optimizer, variables: Sequence, wanted: tf.Tensor, gradients: list
 ) -> None:
-    """The same without a branch, for which a GPU would have to send its answer to the host."""
+    """Apply the gradients, and undo that unless they are `wanted`.
+
+    This has no branch, for which a GPU would have to send its answer to the host.
+    """
     changed = [variable.value for variable in (*variables, *optimizer.variables)]
     before = [tf.identity(variable) for variable in changed]
     with _already_summed(optimizer):
@@ -81,7 +87,7 @@ def _apply_and_undo(
 
 @contextlib.contextmanager
 def _already_summed(optimizer: keras.optimizers.Optimizer) -> Iterator[None]:
-    """Keras clips on each replica and then sums, with no switch for either.
+    """Switch off Keras's own sum over the replicas, which comes after its clipping.
 
     We have summed already. With its sum out of the way, its clipping sees the global gradient.
     """
