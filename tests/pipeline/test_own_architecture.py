@@ -55,7 +55,9 @@ def test_an_lstm_resumes_exactly_and_is_searched_scored_and_exported(tmp_path, c
     model = "--model", tmp_path / "a", "--architecture", code
     assert json.loads(cli("evaluate", *model, "--json")[1])["exact_match"] > 0.5
     assert cli("export", *model, "--format=savedmodel", "--output", tmp_path / "tf")[0] == 0
-    assert toys.as_the_card_says(tmp_path / "tf", ["red dog."])[0] == ["rot Hund."]
+    sources = [source for source, _ in PAIRS[:5]]
+    expected = cli("translate", *model, "--no-protect", *sources)[1].splitlines()
+    assert toys.as_the_card_says(tmp_path / "tf", sources)[0] == expected
     tuned = {**options, "epochs": 1, "init_from": tmp_path / "a"}
     assert train(PAIRS[:200], checkpoint_folder=tmp_path / "c", **tuned)[0]["valid_chrf"] > 50
 

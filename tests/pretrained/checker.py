@@ -1,6 +1,7 @@
 """What transformers makes of a model. It runs in an environment of its own, on a job in JSON."""
 
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import transformers
 from transformers.models.m2m_100.tokenization_m2m_100 import FAIRSEQ_LANGUAGE_CODES as M2M
 from transformers.models.nllb.tokenization_nllb import FAIRSEQ_LANGUAGE_CODES as NLLB
 
+TAG = re.compile(r"__|>>\w+<<")
 TOKENIZERS = {
     "marian": transformers.MarianTokenizer,
     "t5": transformers.T5Tokenizer,
@@ -67,11 +69,10 @@ def check(job):
     tokenizer = TOKENIZERS[kind.split("-")[0]].from_pretrained(name, **job["languages"])
     pieces = tokenizer.convert_ids_to_tokens
     rows = model.get_output_embeddings().weight.shape[0]
-    names = [
-        pieces(i) if i < len(tokenizer) or kind == "marian-apart" else None for i in range(rows)
-    ]
-    marks = {*tokenizer.all_special_tokens, *NLLB, ">>deu<<", ">>nld<<", None} - {"</s>"}
-    banned = [i for i, piece in enumerate(names) if piece in marks or piece.startswith("__")]
+    named_rows = rows if kind == "marian-apart" else min(rows, len(tokenizer))
+    names = pieces(list(range(named_rows))) + [None] * (rows - named_rows)
+    marks = {*tokenizer.all_special_tokens, *NLLB, None} - {"</s>"}
+    banned = [i for i, piece in enumerate(names) if piece in marks or TAG.match(piece)]
     found = []
     for source, target in job["pairs"]:
         ids = tokenizer(job["prefix"] + source, text_target=target)
@@ -101,4 +102,5 @@ def check(job):
 
 
 if __name__ == "__main__":
+    torch.set_num_threads(1)  # other tests run beside this
     print(json.dumps([check(job) for job in json.load(sys.stdin)]))

@@ -11,7 +11,9 @@ import pytest
 from tests import toys
 from tests.pretrained import layouts
 from transformer import Translator, read_pairs
+from transformer.config.options import SearchOptions
 from transformer.data.sources import STARTER
+from transformer.translation.searching import search
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:Line")]
 REAL = "google-t5/t5-small", "google/flan-t5-small"
@@ -28,14 +30,14 @@ ASKED = {
 def expected(tmp_path_factory):
     home, jobs = tmp_path_factory.mktemp("models"), {}
     pairs = toys.pairs(12)
-    pairs.append(("Hund red Katze.", "rot Hund."))  # only the target's pieces have H and K
-    pairs.append(
-        tuple(" ".join(side) for side in zip(*pairs, strict=True))
-    )  # past T5's last bucket
+    past_the_last_bucket = tuple(" ".join(side) for side in zip(*pairs, strict=True))  # of T5
+    pairs.append(past_the_last_bucket)
     for kind in layouts.KINDS:
         layouts.without_weights(home / kind, kind)
         job = {"model": str(home / kind), "kind": kind, "make": True, "pairs": pairs, "most": 12}
         jobs[kind] = {"prefix": "", "languages": {}, **job, **ASKED.get(kind, {})}
+    for kind in "marian", "marian-big":  # only the target's pieces have H and K
+        jobs[kind]["pairs"] = [*pairs, ("Hund red Katze.", "rot Hund.")]
     pairs = [pair for pair in read_pairs(STARTER) if not set("ÄÖ") & set(pair[1])][:50]
     for name in REAL:
         job = {"model": name, "kind": "t5", "make": False, "pairs": pairs, "most": 40}
@@ -53,15 +55,20 @@ def expected(tmp_path_factory):
 @pytest.mark.parametrize("engine", ["ctranslate2", "tensorflow"])
 @pytest.mark.parametrize("name", [*layouts.KINDS, *REAL])
 def test_pieces_log_probabilities_and_greedy_output_are_the_same(expected, name, engine):
-    job, theirs = expected[name]
-    translator = Translator.from_pretrained(job["model"], engine=engine, **layouts.LANGUAGES)
-    same = []
-    for (source, target), found in zip(job["pairs"], theirs, strict=True):
-        assert translator.tokens(source)[bool(job["languages"]) : -1] == found["source"]
-        assert translator.tokens(target, side="target") == found["target"]
-        assert translator.score(source, target) == pytest.approx(
-            found["log_prob"], abs=2e-4 * len(found["target"])
-        )
-        greedy = translator.hypotheses(source, beam=1)[0].tokens[: job["most"]]
-        same.append(list(greedy) == found["greedy"])
+    job, answers = expected[name]
+    translator = Translator.from_pretrained(
+        job["model"], engine=engine, precision="float32", **layouts.LANGUAGES
+    )
+    sources, targets = zip(*job["pairs"], strict=True)
+    scores = translator.score(sources, targets)
+    for source, target, score, answer in zip(sources, targets, scores, answers, strict=True):
+        assert translator.tokens(source)[bool(job["languages"]) : -1] == answer["source"]
+        assert translator.tokens(target, side="target") == answer["target"]
+        assert score == pytest.approx(answer["log_prob"], abs=2e-4 * len(answer["target"]))
+    # The model's own output, before any ranking or second search.
+    outputs = search(translator._stored, translator._engine, sources, SearchOptions(beam=1), 1)
+    same = [
+        list(best.tokens[: job["most"]]) == answer["greedy"]
+        for (best,), answer in zip(outputs, answers, strict=True)
+    ]
     assert np.mean(same) >= 0.98

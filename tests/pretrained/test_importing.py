@@ -159,10 +159,8 @@ def test_fine_tuning_learns_new_characters_resumes_exactly_and_exports(
             str(models[kind].parent) not in card + (tmp_path / "folder" / "config.json").read_text()
         )
     data = toys.write_pairs(tmp_path / "test.tsv", [("en", "de"), *pairs[:30]])
-    assert (
-        "real? Yes"
-        in cli("evaluate", data, "--model", tmp_path / "a", "--against", models[kind])[1]
-    )
+    rivals = "--model", tmp_path / "a", "--against", models[kind]
+    assert "real? Yes" in cli("evaluate", data, *rivals, "--keep-overlap")[1]
 
 
 def test_a_pretrained_start_needs_no_flag_and_a_prefix_sets_another_task(models, tmp_path, capsys):

@@ -15,7 +15,10 @@ def write_tflite(stored: StoredModel, folder: Path) -> None:
     graphs, end = Graphs(stored), stored.tokenizers.source.special.end
     tags = tf.constant([stored.tags.source], tf.int32)
 
-    @tf.function(input_signature=[tf.TensorSpec([1, stored.source_limit], tf.int32, "source")])
+    @tf.function(
+        input_signature=[tf.TensorSpec([1, stored.source_limit], tf.int32, "source")],
+        autograph=False,
+    )
     def translate(source: tf.Tensor) -> dict[str, tf.Tensor]:
         """Translate one sentence's ids, padded with 0, into ids of the same form."""
         source = tf.concat([tags, source, [[0]]], 1)

@@ -1,11 +1,9 @@
 """What `evaluate` compares: a model or a file of translations, and the facts of its training."""
 
-import csv
 import dataclasses
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -56,7 +54,7 @@ class System:
 
     @property
     def training_seconds(self) -> float | None:
-        history = _table(self.stored.folder.history) if self.stored else []
+        history = self.stored.folder.read_table(self.stored.folder.history) if self.stored else []
         return sum(float(row["seconds"]) for row in history) if history else None
 
     def settings(self) -> dict[str, Any]:
@@ -83,13 +81,15 @@ class System:
 
     def curve(self, column: str) -> list[tuple[float, float]]:
         """Return a validation figure against the minutes of training."""
-        if self.stored is None or not (history := _table(self.stored.folder.history)):
+        if self.stored is None or not (
+            history := self.stored.folder.read_table(self.stored.folder.history)
+        ):
             return []
         steps = [0, *(int(row["step"]) for row in history)]
         minutes = np.cumsum([0, *(float(row["seconds"]) / 60 for row in history)])
         return [
             (float(np.interp(int(row["step"]), steps, minutes)), float(row[column]))
-            for row in _table(self.stored.folder.validations)
+            for row in self.stored.folder.read_table(self.stored.folder.validations)
             if row.get(column)
         ]
 
@@ -104,11 +104,3 @@ def differing_settings(systems: Sequence[System]) -> list[dict[str, Any]]:
         if len({repr(settings[name]) for settings in every if name in settings}) > 1
     ]
     return [{name: settings.get(name) for name in differing} for settings in every]
-
-
-def _table(path: Path) -> list[dict[str, str]]:
-    """Read a run's report. An export has none."""
-    if not path.is_file():
-        return []
-    with path.open(encoding="utf-8", newline="") as file:
-        return list(csv.DictReader(file))

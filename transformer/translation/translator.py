@@ -238,9 +238,7 @@ class Translator:
     def score(
         self, sources: str | Iterable[str], targets: str | Iterable[str]
     ) -> float | list[float]:
-        """Return the natural-log probability of each target given its source, end token
-        included.
-        """
+        """Return the natural-log probability of each target and its end token, given its source."""
         left, right = self._whole(sources, "source"), self._whole(targets, "target")
         if len(left) != len(right):
             raise InputError(f"There are {len(left)} sources but {len(right)} targets.")
@@ -254,11 +252,11 @@ class Translator:
     def attention(
         self, source: str, target: str | None = None, *, each_head: bool = False
     ) -> np.ndarray:
-        """Return the cross-attention, averaged over heads and layers, for `target` or the
-        translation.
+        """Return the cross-attention, averaged over heads and layers.
 
-        It has a row for each of `tokens(target, side="target")` and a column for each of
-        `tokens(source)`. With `each_head`, two axes come before those: layers and heads. Only
+        `target` defaults to the translation. The array has a row for each of
+        `tokens(target, side="target")` and a column for each of `tokens(source)`.
+        With `each_head`, two axes come before those: layers and heads. Only
         TensorFlow gives it, so the first call may take seconds.
         """
         if target is None:
@@ -269,9 +267,7 @@ class Translator:
         return weights if each_head else weights.mean((0, 1))
 
     def tokens(self, text: str, *, side: str = "source") -> list[str]:
-        """Return the pieces that the model sees `text` as: a source's tags, its own, and the end
-        token.
-        """
+        """Return the pieces of `text`, with a source's tags in front and the end token behind."""
         (ids,), tokenizer = self._whole([text], side), self._tokenizer(side)
         tags = self._stored.tags.source if side == "source" else ()
         return tokenizer.pieces([*tags, *ids, tokenizer.special.end])
