@@ -40,7 +40,7 @@ def test_the_budget_covers_all_stages(finished):
         header, *_, last = (folder / "history.csv").read_text().splitlines()
         return int(last.split(",")[header.split(",").index("step")])
 
-    assert (last_step(finished[0] / "reverse"), last_step(finished[0])) == (14, 26)
+    assert (last_step(finished[0] / "reverse"), last_step(finished[0])) == (20, 20)
 
 
 @pytest.mark.slow

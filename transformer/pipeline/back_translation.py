@@ -181,8 +181,8 @@ def _train_both_ways(
         options = dataclasses.replace(options, valid_every_epochs=2**31, valid_every_steps=None)
     say(
         "Stage 1 of 3: training both directions on the real pairs, with "
-        f"{stages.REVERSE_SHARE:.0%} of the budget. Then the text is translated back, and the "
-        "last stage has the rest."
+        f"{stages.REVERSE_SHARE:.0%} of the budget. Translating the text back and the last stage "
+        "share the rest."
     )
     back = tuple(stages.tag_ids(corpus.tokenizers.source, stages.TAGS[0]))
     longest = max(record.longest.both())

@@ -10,8 +10,8 @@ from transformer.pipeline import recipes
 from transformer.pipeline.recipes import Settings, Workload
 from transformer.text.tokenizer import Tokenizer
 
-REVERSE_SHARE, TRANSLATING_SHARE = 0.35, 0.1  # of the budget; the last stage has the rest
-REAL_SHARE = 1 / 3  # of the last stage's pairs
+REVERSE_SHARE, TRANSLATING_SHARE = 0.5, 0.1  # of the budget; the last stage has the rest
+REAL_SHARE = 1 / 4  # of the last stage's pairs
 TAGS = "<reverse>", "<synthetic>"
 
 

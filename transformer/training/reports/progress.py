@@ -176,7 +176,7 @@ def verdict(validations: Sequence[Row]) -> str | None:
             "not help."
         )
     if len(losses) < 2:
-        return "One validation shows no trend: train longer to see one."
+        return None  # one validation shows no trend
     if not losses[-1] <= min(losses) * 1.02 + 0.01:
         return (
             f"The model was overfitting: its validation loss rose from {min(losses):.3f} to "
