@@ -13,6 +13,7 @@ test: $(VENV)/.installed
 	$(PYTEST)
 
 test-slow: $(VENV)/.installed .venv-transformers/.installed
+	$(BIN)/python -m pip install --quiet -e '.[slow-test]'
 	$(PYTEST) -m slow
 
 lint: $(VENV)/.installed
@@ -30,5 +31,5 @@ $(VENV)/.installed: pyproject.toml requirements.txt
 # What imported models are checked against. The product never needs it.
 .venv-transformers/.installed: tests/pretrained/requirements.txt
 	$(PYTHON) -m venv .venv-transformers
-	.venv-transformers/bin/python -m pip install --quiet -r $<
+	.venv-transformers/bin/python -m pip install --quiet --no-compile -r $<
 	touch $@

@@ -1,5 +1,3 @@
-import nbclient
-import nbformat
 import pytest
 
 from tests import toys
@@ -8,6 +6,9 @@ from tests.pretrained import layouts
 
 @pytest.mark.slow
 def test_the_notebook_runs_in_a_real_kernel_and_its_cells_can_run_twice(tmp_path):
+    import nbclient
+    import nbformat
+
     notebook = nbformat.read(toys.ROOT / "notebooks" / "quickstart.ipynb", 4)
     code = {cell.id: cell for cell in notebook.cells if cell.cell_type == "code"}
     code["budget"].source = f"EPOCHS, SHAPE, RUNS, DATA = 1, {toys.SMALL}, 'runs', None"

@@ -1,14 +1,17 @@
 import json
 import shutil
+import warnings
 
 import numpy as np
 import pytest
 import safetensors.numpy
+import tensorflow as tf
 import tensorflow_datasets as tfds
 
 from tests import toys
 from transformer import InputError, Translator, read_pairs, train
 from transformer.storage.migration import FORMAT
+from transformer.storage.run_folder import RunFolder
 
 PAIRS = toys.pairs()
 QUICK = {**toys.SMALL, "batch_tokens": 256, "quiet": True}
@@ -203,3 +206,23 @@ def test_a_run_that_never_saved_keeps_what_was_asked_but_not_what_was_chosen(tmp
     report = capsys.readouterr().err
     for expected in ("Read 300 pairs", "(1+1 layers, width 256", "rate of 0.07", "epochs=7"):
         assert expected in report
+
+
+def test_a_large_model_validates_alike_and_stores_its_frozen_embeddings_once(
+    trained, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("transformer.training.validation.LARGE_MODEL", 1)
+    monkeypatch.setattr("transformer.training.validation.LARGE_GROUP_TOKENS", 1)
+    monkeypatch.setattr("transformer.training.trainer.LARGE_WEIGHT", 1)
+    valid = [*toys.pairs(40, seed=7), ("dog.", "Hund " * 9)]  # the shortest and the longest
+    options = {"init_from": trained, "freeze": "embeddings", "valid_data": valid, "quiet": True}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # of the overlap, and that one step gains nothing
+        train(PAIRS, checkpoint_folder=tmp_path, max_steps=1, **options)
+        folder = RunFolder(tmp_path)
+        assert float(folder.read_table(folder.validations)[0]["valid_exact_match"]) > 0.85
+        stored = [name for name, _ in tf.train.list_variables(str(tmp_path))]
+        assert not [name for name in stored if "table" in name]
+        assert train(checkpoint_folder=tmp_path, max_steps=2, quiet=True)[-1]["step"] == 2
+    table = "embeddings.shared.table"
+    assert np.array_equal(weights(tmp_path)[table], weights(trained)[table])

@@ -4,15 +4,22 @@ import json
 import shutil
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
 
 from tests.translation.test_files import PO
 
 pytestmark = pytest.mark.slow
 
 
+def expect(locator):
+    from playwright import sync_api  # which only the slow tests install
+
+    return sync_api.expect(locator)
+
+
 @pytest.fixture(scope="module")
 def browser():
+    from playwright.sync_api import sync_playwright
+
     path = shutil.which("chromium") or shutil.which("chromium-browser")
     assert path, "install Chromium"
     with sync_playwright() as playwright:

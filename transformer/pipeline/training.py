@@ -10,7 +10,7 @@ from transformer import console, devices
 from transformer.config.declaring import takes
 from transformer.config.options import DEFAULT_FOLDER, TrainerOptions, TrainOptions
 from transformer.console import Say
-from transformer.engines.copies import leave_copy
+from transformer.engines.copies import LARGE, leave_copy
 from transformer.engines.custom import with_code
 from transformer.errors import InputError
 from transformer.pipeline import back_translation, briefing, final_check
@@ -71,8 +71,10 @@ def train(
     history = trainer.fit(batches.train, batches.valid, test_data=batches.test)
 
     is_chief = devices.is_chief(model.distribute_strategy)
+    is_large = model.count_params() >= LARGE
     del trainer, model
-    gc.collect()  # their graphs make room for the conversion
+    if is_large:
+        gc.collect()  # their graphs make room for the conversion
     if is_chief:
         with folder.training():
             _finish(plan, folder, say)

@@ -1,6 +1,7 @@
 """Where and how graphs run: the strategy, XLA and its fixed shapes."""
 
 import contextlib
+import re
 import threading
 import time
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
@@ -18,6 +19,9 @@ from transformer.errors import InputError
 Result = TypeVar("Result")
 _THREADED = tf.distribute.MirroredStrategy, tf.distribute.MultiWorkerMirroredStrategy
 _GRAPPLER_SWITCH = threading.RLock()  # the process has just one
+# Each run traces its own graphs once. TensorFlow counts over all runs, and warns of retracing.
+_OUR_RETRACING = re.compile(r"calls to <(function Placement\.|bound method .* of <transformer\.)")
+tf.get_logger().addFilter(lambda record: not _OUR_RETRACING.search(record.getMessage()))
 
 
 class Placement:

@@ -64,9 +64,7 @@ class Validator:
         return names
 
     def row(self, data: HeldOut, average: Average | None, step: int) -> Row:
-        """Return a validation's figures: of the weights, or of their average if that has a lower
-        loss.
-        """
+        """Return the figures of the weights or, if that has a lower loss, of their average."""
         chosen: Mapping[str, tf.Variable] = {}
         sums, rest = [], data.batches
         if average and step >= AVERAGE_EVERY:
@@ -106,7 +104,11 @@ class Validator:
         outputs = [
             _content(ids[data.given :], data.end_token) for group in decoded for ids in group
         ]
-        references = [_content(target[data.given :], data.end_token) for _, target in sample]
+        references = [
+            _content(target[data.given :], data.end_token)
+            for group in groups
+            for _, target in group
+        ]
         scores = {"exact_match": scoring.exact_match(outputs, references)}
         if data.detokenize:
             texts = [_text(data.detokenize(ids)) for ids in outputs]
@@ -127,20 +129,17 @@ class Validator:
     def _groups(self, sample: list) -> list[list]:
         """Group the sentences for decoding.
 
-        A group runs until its longest output ends. For a large model on a CPU that is dear.
+        A group runs until its longest output ends. For a large model on a CPU that is slow, so its
+        groups are small, and have targets of like length.
         """
-        is_large = self._placement.is_plain_cpu and self._model.count_params() > LARGE_MODEL
-        if is_large:
-            sample = sorted(sample, key=lambda row: -len(row[1]))
-        groups, first = [], 0
-        while first < len(sample):
-            size = (
-                max(LARGE_GROUP_TOKENS // len(sample[first][1]), 8)
-                if is_large
-                else DECODED_TOGETHER
-            )
-            groups.append(sample[first : first + size])
-            first += size
+        if not (self._placement.is_plain_cpu and self._model.count_params() > LARGE_MODEL):
+            starts = range(0, len(sample), DECODED_TOGETHER)
+            return [sample[first : first + DECODED_TOGETHER] for first in starts]
+        rest, groups = sorted(sample, key=lambda row: -len(row[1])), []
+        while rest:
+            size = max(LARGE_GROUP_TOKENS // len(rest[0][1]), 8)
+            groups.append(rest[:size])
+            rest = rest[size:]
         return groups
 
     def _sums(self, batches: Sequence[Batch]) -> list[Sums]:
