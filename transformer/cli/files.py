@@ -41,7 +41,7 @@ def _report(summary: Summary, quiet: bool) -> None:
     if summary.untranslated:
         say(f"Left untranslated: {count(len(summary.untranslated), 'text')}.")
     for place, result in summary.untranslated:
-        say(f"  {place}: {result.source!r:.60}: {'; '.join(result.warnings) or 'no output'}")
+        say(f"  {place}: {_quoted(result.source)}: {'; '.join(result.warnings) or 'no output'}")
     named = {place for place, _ in summary.untranslated}
     doubts = [(place, result) for place, result in summary.worst_first() if place not in named]
     flagged = sum(bool(result.warnings) for _, result in doubts)
@@ -52,4 +52,8 @@ def _report(summary: Summary, quiet: bool) -> None:
     for place, result in shown:
         why = "; ".join(result.warnings) or "among the lowest scores"
         score = "" if result.score is None else f" (score {result.score:.2f})"
-        say(f"  {place}: {result.source!r:.60}: {why}{score}")
+        say(f"  {place}: {_quoted(result.source)}: {why}{score}")
+
+
+def _quoted(text: str) -> str:
+    return repr(text if len(text) <= 60 else f"{text[:57]}...")
