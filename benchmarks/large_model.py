@@ -5,8 +5,10 @@ import io
 import itertools
 import json
 import os
+import re
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -80,10 +82,15 @@ def main() -> None:
             commands.train_command(Path(scratch, "run"), *flags),
             env={**os.environ, "HF_ASSETS_CACHE": str(Path(scratch, "imported"))},
         )
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
+        peak = 0
+        while process.poll() is None:
+            status = Path(f"/proc/{process.pid}/status").read_text()
+            # Without the pages of mapped files, which the system can drop at any time.
+            peak = max([peak, *map(int, re.findall(r"RssAnon:\s+(\d+)", status))])
+            time.sleep(0.02)
+    if process.returncode:
         raise SystemExit("train.py failed.")
-    print(f"Peak memory: {usage.ru_maxrss * 1024 / 1e9:.1f} GB")
+    print(f"Peak memory: {peak * 1024 / 1e9:.1f} GB")
 
 
 if __name__ == "__main__":

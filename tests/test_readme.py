@@ -40,7 +40,7 @@ def test_every_example_runs(tmp_path):
             text=True,
         )
         assert done.returncode == 0, f"{code}\n{done.stderr}"
-    assert "deleteBook" in (tmp_path / "examples/app/de.json").read_text("utf-8")
+    assert "deleteBook" in (tmp_path / "de.json").read_text("utf-8")
     assert "(terms.md)" in (tmp_path / "help.de.md").read_text("utf-8")
 
 

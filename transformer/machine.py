@@ -1,6 +1,8 @@
 """The cores and the memory that this process may use."""
 
 import contextlib
+import ctypes
+import gc
 import math
 import os
 from pathlib import Path
@@ -43,6 +45,13 @@ def check_memory(weights: int, copies: float, doing: str, advice: str) -> None:
             f"{doing} a model of {weights:,} weights takes about {needed / 1e9:,.1f} GB of memory, "
             f"and there are {memory() / 1e9:,.1f} GB. {advice}"
         )
+
+
+def release_memory() -> None:
+    """Free what is no longer used, and make glibc return it to the system."""
+    gc.collect()
+    with contextlib.suppress(OSError, AttributeError):  # other systems have no such function
+        ctypes.CDLL("libc.so.6").malloc_trim(0)
 
 
 def streams() -> int:

@@ -20,6 +20,7 @@ def validations(losses, steps=100, train_accuracy=0.6, valid_accuracy=0.55):
         (validations([3, 3], train_accuracy=0.95, valid_accuracy=0.4), "larger model would not"),
         (validations([5, 5], steps=4), "4 steps are too few"),
         (validations([4, 3, 2, 1]), "still improving"),
+        ([{**row, "valid_chrf": 90} for row in validations([4, 3, 2, 1])], "levelled off"),
         (validations([3, 2, 2, 2]), "levelled off"),
         (validations([3, 2, 2.5, 3]), "overfitting"),
     ],
@@ -48,7 +49,8 @@ def test_the_usage_line_names_the_command(cli, capsys):
 def test_python_users_are_told_of_keywords(capsys, tmp_path):
     train(toys.pairs(60), checkpoint_folder=tmp_path, dry_run=True, **toys.SMALL)
     said = capsys.readouterr().err
-    assert ("(task=...)" in said, "(protect=False)" in said, "--" in said) == (True, True, False)
+    assert "protect=False turns it off" in said
+    assert "--" not in said
 
 
 def test_a_budget_in_minutes_stores_the_speed_that_it_measured(cli, tmp_path):
@@ -56,4 +58,4 @@ def test_a_budget_in_minutes_stores_the_speed_that_it_measured(cli, tmp_path):
     flags = "--max-minutes=0.01", "--checkpoint-folder", tmp_path / "run", *toys.SMALL_FLAGS
     said = cli("train", data, *flags)[2]
     speed = Translator.load(tmp_path / "run")._stored.record.run.tokens_per_second
-    assert f"{speed:,.0f} tokens a second that were measured" in said
+    assert f"about {speed:,.0f} tokens a second" in said

@@ -63,14 +63,15 @@ def introduce(plan: Plan, say: Say) -> None:
         say(f"This is the paper's recipe, with {warmup}.")
     if options.protect:
         say(
-            "Protection is on: tags and placeholders such as %s come through intact (--no-protect)."
+            "Protection is on: tags and placeholders such as %s come through intact. "
+            "--no-protect turns it off."
         )
     elif not record.protect and record.task == "translation":
         was_asked = "protect" in plan.run.given or options.recipe == "paper"
         why = "" if was_asked or plan.is_resumed else _WHY
         say(f"Protection is off{why} (--protect).")
     if (speed := plan.run.tokens_per_second) and not plan.is_resumed:
-        say(f"The settings suit the {speed:,.0f} tokens a second that were measured here.")
+        say(f"This machine trains about {speed:,.0f} tokens a second. The settings allow for that.")
     if not options.budgeted:
         say("No budget was given, so training goes on until validation stops improving.")
 
@@ -101,12 +102,12 @@ def describe_in_full(plan: Plan, say: Say) -> None:
     for name, side in zip(("Source", "Target"), plan.corpus.splits["train"], strict=True):
         median, most, longest = np.percentile(side.lengths, [50, 95, 100])
         say(f"{name} tokens: median {median:.0f}, 95% within {most:.0f}, longest {longest:.0f}.")
-    say(f"The first of {console.count(plan.record.data.pairs or 0, 'training pair')}:")
+    say(f"The first few of {console.count(plan.record.data.pairs or 0, 'training pair')}:")
     for source, target in plan.corpus.pairs("train", 5):
         say(f"  {source!r} -> {target!r}")
     settings = plan.options.with_role("identity", "budget").items()
     say("All settings: " + ", ".join(f"{k}={v}" for k, v in settings if v not in (None, ())))
-    say("This was a dry run: nothing was trained or written.")
+    say("This was a dry run: nothing was trained, and the run's folder is unchanged.")
 
 
 def conclude(
@@ -143,6 +144,6 @@ def _next_command(folder: RunFolder, code: Sequence[Builder], sentence: str) -> 
         command = ["python", "-m", *command]
     elif program.name == "train.py" and program.with_name("translate.py").exists():
         command = ["python", str(program.with_name("translate.py"))]
-    command += [] if folder.name == DEFAULT_FOLDER else [f"--checkpoint-folder={folder.name}"]
+    command += [] if folder.name == DEFAULT_FOLDER else [f"--model={folder.name}"]
     command += [word for one in code for word in ("--architecture", one.spelling)]
     return shlex.join([*command, *(["--"] if sentence.startswith("-") else []), sentence])

@@ -1,12 +1,11 @@
 """`train`: prepare the data, build the model, and fit a Trainer."""
 
 import dataclasses
-import gc
 import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from transformer import console, devices
+from transformer import console, devices, machine
 from transformer.config.declaring import takes
 from transformer.config.options import DEFAULT_FOLDER, TrainerOptions, TrainOptions
 from transformer.console import Say
@@ -74,7 +73,7 @@ def train(
     is_large = model.count_params() >= LARGE
     del trainer, model
     if is_large:
-        gc.collect()  # their graphs make room for the conversion
+        machine.release_memory()  # to make room for the conversion
     if is_chief:
         with folder.training():
             _finish(plan, folder, say)

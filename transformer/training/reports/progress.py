@@ -1,5 +1,6 @@
 """What a person sees while a model trains."""
 
+import math
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -85,7 +86,7 @@ class Progress(Listener):
             self._say(f"Saved in {self._folder}. Run the same again{without} to resume.")
             return
         if best and status.metric:
-            kind = "moving average" if best.get("averaged") else "weights"
+            kind = "averaged weights" if best.get("averaged") else "weights"
             when = f"epoch {best['epoch']}, step {best['step']:,}"
             self._say(
                 f"Best: the {kind} of {when}, with {status.metric} {best[status.metric]:.4g}."
@@ -168,7 +169,7 @@ def verdict(validations: Sequence[Row]) -> str | None:
         return "The model had learnt nearly all that its validation data can test. Try it on more."
     if last.get("step", FEWEST_STEPS) < FEWEST_STEPS:
         steps = console.count(last["step"], "step")
-        return f"{steps} are too few to judge the model by. Train longer, with more --epochs."
+        return f"{steps} are too few to judge the model by. Give it a larger budget."
     if train_accuracy - accuracy > OVERFITTING_GAP:
         return (
             f"The model was overfitting: its accuracy was {train_accuracy:.0%} on the training "
@@ -182,6 +183,9 @@ def verdict(validations: Sequence[Row]) -> str | None:
             f"The model was overfitting: its validation loss rose from {min(losses):.3f} to "
             f"{losses[-1]:.3f}. Try more data, a higher --dropout, or a shorter run."
         )
-    if losses[-1] < losses[len(losses) * 3 // 4 - 1] * 0.99:
-        return "The model was still improving. Try a larger budget, such as more --epochs."
+    earlier = validations[: len(validations) * 3 // 4]
+    best_chrf = max(row.get("valid_chrf", -math.inf) for row in earlier)
+    is_chrf_flat = last.get("valid_chrf", math.inf) < best_chrf + 0.2
+    if losses[-1] < losses[len(losses) * 3 // 4 - 1] * 0.99 and not is_chrf_flat:
+        return "The model was still improving. Try a larger budget of epochs or minutes."
     return "The model had levelled off. To do better, try more data or a larger model."

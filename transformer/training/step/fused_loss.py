@@ -124,9 +124,11 @@ def _softmax_in_chunks(
         with tf.control_dependencies([right]):  # so that the logits' buffer can be reused
             odds = tf.exp(logits - top)
         total = tf.matmul(odds, weights[:, None])
-        if luck is None:
+        if luck is None and frozen:  # `_gradients` would copy the large table
+            to_states = tf.matmul(odds * weights, rows) / total
+        elif luck is None:
             to_states, to_rows = _gradients(x, rows, weights, odds, total)
-            d_rows = d_rows if frozen else d_rows + to_rows
+            d_rows += to_rows
         else:
             drawn, chance = by_mass(tf.matmul(1 / total, odds, transpose_a=True)[0] * weights, luck)
             some, factors = tf.gather(rows, drawn), tf.gather(weights, drawn) / chance

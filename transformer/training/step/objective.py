@@ -172,7 +172,8 @@ def can_fuse(adapter: ModelAdapter, criteria: Criteria) -> bool:
         plain_loss, plain_variables = loss_and_variables(plain_objective(adapter, criteria))
     try:
         with keras.StatelessScope():
-            loss, variables = loss_and_variables(fused_objective(model, criteria.smoothing))
+            fused = fused_objective(model, criteria.smoothing, frozen=True)  # which saves memory
+            loss, variables = loss_and_variables(fused)
     except Exception:  # an edited model can fail in any way
         return False
     return variables == plain_variables and math.isclose(loss, plain_loss, rel_tol=1e-4)
