@@ -45,8 +45,6 @@ def import_tensorflow() -> Any:
     prepare_keras()
     # Or TensorFlow takes all of a GPU's memory, and leaves none for a Translator after training.
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
-    # On CPUs that use oneDNN, its own allocator never gives memory back.
-    os.environ.setdefault("TF_ONEDNN_USE_SYSTEM_ALLOCATOR", "1")
     if "tensorflow" not in sys.modules:
         os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
         with _without_native_stderr():
@@ -54,6 +52,14 @@ def import_tensorflow() -> Any:
 
             tensorflow.config.list_physical_devices()
     return sys.modules["tensorflow"]
+
+
+def use_system_allocator() -> None:
+    """Make TensorFlow give freed memory back, which oneDNN's slightly faster allocator does not.
+
+    This has an effect only before TensorFlow's first operation.
+    """
+    os.environ.setdefault("TF_ONEDNN_USE_SYSTEM_ALLOCATOR", "1")
 
 
 def prepare_keras() -> None:

@@ -56,6 +56,8 @@ def train(
         plan, batches = back_translation.with_synthetic_pairs(plan, folder, builder, say)
 
     # 2. Build the model.
+    if plan.record.origin:
+        machine.release_memory()  # that importing and checking the pretrained model took
     model = build_model(plan, builder)
     say(f"The model has {model.count_params():,} weights.")
 

@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import tensorflow as tf
 
 from transformer.config.options import TrainerOptions
 from transformer.data.shapes import Batch
@@ -192,8 +193,8 @@ class Loop:
             self._save()
 
     def _save(self) -> None:
-        weights = self.parts.adapter.model.weights
-        if not all(np.isfinite(weight.numpy()).all() for weight in weights):
+        weights = map(tf.convert_to_tensor, self.parts.adapter.model.weights)
+        if not all(np.isfinite(weight).all() for weight in weights):  # `numpy()` would copy them
             raise InputError(
                 f"The weights are no longer finite at step {self._state.step}. {_DIVERGED}"
             )

@@ -40,7 +40,7 @@ class Stopping:
         if options.max_steps and state.step >= options.max_steps:
             return f"it reached {count(options.max_steps, 'step')}"
         if options.max_minutes and state.seconds >= options.max_minutes * 60:
-            return f"its {options.max_minutes:g} minutes are up"
+            return f"it reached its budget of {options.max_minutes:g} min"
         target = options.stop_at
         if target is not None and state.best and self.rank(state.best)[0] >= self._sign * target:
             return f"{self.metric} reached the target of {target:g}"
