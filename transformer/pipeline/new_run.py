@@ -292,14 +292,16 @@ def _from_model(
 def _check_memory(record: Record, options: TrainOptions) -> None:
     """Refuse a model that cannot be trained in this machine's memory.
 
-    Each trained weight has two moments in the optimizer, and a gradient in each of a CPU's streams.
+    Each trained weight has two moments in the optimizer, a gradient in each of a CPU's streams, and
+    their sum. Loading, the logits and saving take about two more copies of all the weights, as
+    `benchmarks/large_model.py` shows.
     """
     if not (shape := record.architecture):
         return
     rows = dict(zip(shape.tables, [*shape.vocab_sizes, shape.vocab_sizes[1]], strict=True))
     frozen = sum(rows.values()) * shape.d_model if "embeddings" in options.freeze else 0
     trained_share = 1 - frozen / shape.weight_count
-    copies = 1.5 + trained_share * (2 + machine.streams() + options.average)
+    copies = 3 + trained_share * (3 + machine.streams() + options.average)
     advice = "Lower --d-model, --d-ff or --num-layers."
     advice = "Choose a smaller model." if options.init_from else advice
     on_host = 2 if Hardware.of(options.device).accelerators else copies
