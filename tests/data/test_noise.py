@@ -76,6 +76,7 @@ def test_the_table_replaces_no_other_file_and_holds_no_formula(tmp_path):
     assert [row["source"] for row in rejected(tmp_path / "rejected.tsv")] == ["'=1+1"]
 
 
+@pytest.mark.slow
 def test_a_run_that_began_without_the_filter_resumes_without_it(cli, tmp_path):
     data = toys.write_pairs(tmp_path / "pairs.tsv", [*CLEAN, *NOISE.values()])
     flags = "--checkpoint-folder", tmp_path / "run", "--quiet", *toys.SMALL_FLAGS

@@ -53,6 +53,7 @@ def test_python_users_are_told_of_keywords(capsys, tmp_path):
     assert "--" not in said
 
 
+@pytest.mark.slow
 def test_a_budget_in_minutes_stores_the_speed_that_it_measured(cli, tmp_path):
     data = toys.write_pairs(tmp_path / "pairs.tsv", toys.pairs(60))
     flags = "--max-minutes=0.01", "--checkpoint-folder", tmp_path / "run", *toys.SMALL_FLAGS

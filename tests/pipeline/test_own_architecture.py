@@ -18,6 +18,7 @@ SHAPE = {**toys.SMALL, "d_model": 32, "dropout": 0.0}
 pytestmark = pytest.mark.filterwarnings("ignore:.*TensorFlow runs", "ignore:Line")
 
 
+@pytest.mark.slow
 def test_a_changed_layer_trains_translates_and_is_caught_when_its_file_changes(tmp_path, cli):
     file, folder = shutil.copy(toys.ROOT / "examples/swiglu.py", tmp_path), tmp_path / "run"
     data, code = toys.write_pairs(tmp_path / "pairs.tsv", PAIRS), f"--architecture={file}:build"
@@ -100,6 +101,7 @@ def test_a_trainer_on_prepared_text_leaves_a_folder_that_translates(tmp_path):
         prepare(PAIRS, d_model=8)
 
 
+@pytest.mark.slow
 def test_a_model_with_a_table_of_positions_translates_within_it(tmp_path):
     class Learnt(keras.layers.Layer):
         def __init__(self, d_model):

@@ -55,6 +55,7 @@ def test_single_words_get_characters(pair, both, kind):
     assert tokenizers.choose([pair], both) == kind
 
 
+@pytest.mark.slow
 def test_words_are_learnt_by_their_letters_and_watched_by_their_errors(tmp_path, capsys):
     rng, sounds = random.Random(0), {"a": "AH", "b": "B", "k": "K", "o": "OW", "s": "S", "t": "T"}
     words = sorted({"".join(rng.choices(list(sounds), k=rng.randint(3, 5))) for _ in range(1500)})
@@ -166,6 +167,7 @@ def test_the_card_of_both_ways_names_them(two_way, cli, tmp_path):
     assert "| Directions | en to de; de to en |" in (tmp_path / "out/README.md").read_text()
 
 
+@pytest.mark.slow
 def test_a_run_of_both_ways_resumes_exactly_without_its_cache(tmp_path):
     options = {**QUICK, **BOTH, "dropout": 0.1, "schedule": "constant", "average": False}
     whole = train(

@@ -70,6 +70,7 @@ def test_a_text_model_gets_its_input_whole_and_no_warnings(tmp_path, cli):
     assert (status, out, "past the limit of 1,024 tokens" in error) == (2, "\n", True)
 
 
+@pytest.mark.slow
 def test_a_run_never_leaves_defaults_that_do_worse_than_its_validation(tmp_path):
     with pytest.warns(UserWarning, match="clearly worse sentence by sentence"):
         translator = train_on_dates(tmp_path, task="translation", keep_misaligned=True)

@@ -31,6 +31,7 @@ def test_a_run_learns_and_scores_its_test_set_once(trained):
     assert history[-1]["test_exact_match"] > 0.8
 
 
+@pytest.mark.slow
 def test_one_seed_gives_identical_weights_even_across_a_crash_and_a_lost_cache(tmp_path):
     def run(name, **options):
         return train(

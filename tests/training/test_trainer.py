@@ -49,6 +49,7 @@ def test_the_model_learns_to_copy(copier):
     assert share_right(copier, reverse=False) >= 0.95
 
 
+@pytest.mark.slow
 def test_the_model_learns_to_reverse(tmp_path):
     assert share_right(learn(tmp_path, reverse=True), reverse=True) >= 0.9
 

@@ -145,6 +145,7 @@ def test_a_pydataset_hears_of_the_end_of_each_epoch(tmp_path):
     assert data.ends == 3
 
 
+@pytest.mark.slow
 def test_ragged_and_empty_batches_work_and_the_model_exports(tmp_path):
     net, ((source, given), wanted) = toys.model(), shifted(DATA)[0]
     given = np.where(wanted > 0, given, 0)
@@ -177,6 +178,7 @@ def run_with_keras_callbacks(folder, *more):
     return logged, toys.flat(trainer.model).tolist()
 
 
+@pytest.mark.slow
 def test_kerass_callbacks_go_on_after_ctrl_c_as_in_an_unbroken_run(tmp_path):
     unbroken = run_with_keras_callbacks(tmp_path / "a")
     assert len(unbroken[0]) == 4
