@@ -14,7 +14,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("multi30k", type=Path, help="the folder with train.en.gz and the others")
     parser.add_argument("--language", default="de")
-    parser.add_argument("--minutes", default="6")
+    parser.add_argument("--minutes", default="12")
     parser.add_argument("--seed", default="1")
     parser.add_argument("--monolingual", action="store_true", help="also give the last targets")
     flags = parser.parse_args()

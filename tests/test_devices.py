@@ -142,3 +142,9 @@ def test_the_doctor_passes_this_machine_and_fails_a_wrong_loss_or_device(cli, mo
     status, out, _ = cli("doctor", "--device=cpu")
     assert (status, "on the CPU  <- FAULT" in out) == (1, True)
     assert "is not there" in cli("doctor", "--device=gpu:7")[1]
+
+
+@pytest.mark.parametrize(("weights", "streams"), [(2e6, 8), (60e6, 8), (220e6, 2), (600e6, 1)])
+def test_a_large_model_trains_in_fewer_streams(monkeypatch, weights, streams):
+    monkeypatch.setattr(machine, "cores", lambda: 16)
+    assert machine.training_streams(int(weights)) == streams

@@ -35,13 +35,14 @@ screen = _Screen()
 
 # Whether a command is running. In Python, an option is a keyword and not a flag.
 is_command = contextvars.ContextVar("is_command", default=False)
-_FLAG = re.compile(r"""`[^`]*`|(?<![^\s(])--(no-)?([a-z][a-z-]*)( auto\b)?""")
+_QUOTED = r"""`[^`]*`|(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
+_FLAG = re.compile(rf"{_QUOTED}|(?<![^\s(])--(no-)?([a-z][a-z-]*)( auto\b)?")
 
 
 def _for_this_caller(message: str) -> str:
     def keyword(flag: re.Match[str]) -> str:
         negation, name, auto = flag.groups()
-        if not name:  # a command in backticks
+        if not name:  # a command in backticks, or the user's own text in quotes
             return flag[0]
         name = name.replace("-", "_")
         if negation:

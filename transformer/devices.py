@@ -40,6 +40,14 @@ def get_strategy(device: str = "auto", *, quiet: bool = False) -> "tf.distribute
     return _strategies[device]
 
 
+def strategy_for(device: str, weights: int) -> "tf.distribute.Strategy":
+    """Return the device's strategy, and prepare a CPU for a model with that many weights."""
+    strategy = get_strategy(device, quiet=True)
+    if kind(strategy) == "CPU":
+        prepare_cpu(weights)
+    return strategy
+
+
 def import_tensorflow() -> Any:
     """Import it without the lines that it writes to standard error as it loads."""
     prepare_keras()
@@ -54,12 +62,22 @@ def import_tensorflow() -> Any:
     return sys.modules["tensorflow"]
 
 
-def use_system_allocator() -> None:
-    """Make TensorFlow give freed memory back, which oneDNN's slightly faster allocator does not.
+def prepare_cpu(weights: int = 0) -> None:
+    """Choose the threads and the allocator for training a model of that size on the CPU.
 
-    This has an effect only before TensorFlow's first operation.
+    This has an effect only before TensorFlow's first operation. Later, training is slower or takes
+    more memory, and is no less right.
     """
-    os.environ.setdefault("TF_ONEDNN_USE_SYSTEM_ALLOCATOR", "1")
+    threading, streams = import_tensorflow().config.threading, machine.training_streams(weights)
+    with contextlib.suppress(RuntimeError):  # TensorFlow has started
+        threading.set_intra_op_parallelism_threads(machine.cores() // streams)
+        threading.set_inter_op_parallelism_threads(machine.streams())
+    # A pool keeps the buffers that malloc would hand back and fault in again at every step. That is
+    # a little faster, but a large model cannot spare the memory.
+    if machine.is_large(weights):
+        os.environ.update(TF_CPU_ALLOCATOR_USE_BFC="false", TF_ONEDNN_USE_SYSTEM_ALLOCATOR="1")
+    else:
+        os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")
 
 
 def prepare_keras() -> None:
@@ -263,13 +281,9 @@ def _make_strategy(device: str) -> "tf.distribute.Strategy":
             "`pip install 'tensorflow[and-cuda]'`. Or train with --device cpu."
         )
     if device == "cpu" or not gpus:
-        # A pool keeps the large buffers that malloc would hand back and fault in at every step.
-        os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")
-        streams = machine.streams()
-        with contextlib.suppress(RuntimeError):  # TensorFlow has started: slower, no less right
+        with contextlib.suppress(RuntimeError):  # TensorFlow has started
             tf.config.set_visible_devices([], "GPU")
-            tf.config.threading.set_intra_op_parallelism_threads(machine.cores() // streams)
-            tf.config.threading.set_inter_op_parallelism_threads(streams)
+        prepare_cpu()
     if in_cluster():
         return _cluster_strategy()
     if not gpus:

@@ -10,6 +10,8 @@ from pathlib import Path
 from transformer.errors import InputError
 
 MAX_STREAMS = 8
+LARGE_MODEL = 50_000_000  # weights
+GRADIENT_BYTES = 2e9  # of all streams together, unless one alone needs more
 CGROUP = Path("/sys/fs/cgroup")
 
 
@@ -54,6 +56,20 @@ def release_memory() -> None:
         ctypes.CDLL("libc.so.6").malloc_trim(0)
 
 
+def is_large(weights: int) -> bool:
+    """Return whether a model is so large that converting, decoding or saving it takes seconds."""
+    return weights >= LARGE_MODEL
+
+
 def streams() -> int:
     """Return how many parts of a batch a CPU computes side by side, each on one core."""
     return min(cores(), MAX_STREAMS)
+
+
+def training_streams(weights: int) -> int:
+    """Return the streams for training a model, each of which holds a gradient of every weight.
+
+    A large model gets fewer. Its products are large enough to spread over several cores each.
+    """
+    affordable = int(GRADIENT_BYTES / (4 * max(weights, 1)))
+    return max(min(streams(), affordable), 1)

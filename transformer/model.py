@@ -112,10 +112,9 @@ class Transformer(KerasModel):
             return make(kind, name, *sizes) if wanted else _same
 
         # Sides that share a table share a layer. The last one gives the logits.
-        rows = dict(zip(shape.tables, [*shape.vocab_sizes, shape.vocab_sizes[1]], strict=True))
         self.embeddings = [
             make(Embedding, name, size, d_model, style, makers.positions is None)
-            for name, size in rows.items()
+            for name, size in shape.table_rows.items()
         ]
         self.positions = [makers.positions(d_model) for _ in range(2)] if makers.positions else []
         block = d_model, shape.num_heads, shape.d_ff, self.dropout, shape.norm, style

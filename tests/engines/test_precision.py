@@ -20,7 +20,7 @@ def test_a_small_model_stays_in_float32_and_a_large_one_takes_int8(trained, monk
     assert scores(Translator.load(trained)) == scores(exact) != scores(coarse)
     assert scores(coarse) == pytest.approx(scores(exact), abs=0.2)
 
-    monkeypatch.setattr(copies, "LARGE", 1)
+    monkeypatch.setattr("transformer.machine.LARGE_MODEL", 1)
     monkeypatch.setattr("ctranslate2.get_supported_compute_types", lambda _: {"int8", "float32"})
     large = Translator.load(trained)
     assert scores(large) == scores(coarse)
@@ -28,7 +28,7 @@ def test_a_small_model_stays_in_float32_and_a_large_one_takes_int8(trained, monk
 
 
 def test_a_cpu_without_fast_int8_keeps_float32(trained, monkeypatch):
-    monkeypatch.setattr(copies, "LARGE", 1)
+    monkeypatch.setattr("transformer.machine.LARGE_MODEL", 1)
     monkeypatch.setattr("ctranslate2.get_supported_compute_types", lambda _: {"float32"})
     assert copies.chosen_precision(StoredModel.read(RunFolder(trained)), "cpu", "auto") == "float32"
 

@@ -5,7 +5,7 @@ import warnings
 import pytest
 
 from tests import toys
-from transformer import Translator, train
+from transformer import Translator, console, train
 from transformer.training.reports.progress import verdict
 
 
@@ -60,3 +60,10 @@ def test_a_budget_in_minutes_stores_the_speed_that_it_measured(cli, tmp_path):
     said = cli("train", data, *flags)[2]
     speed = Translator.load(tmp_path / "run")._stored.record.run.tokens_per_second
     assert f"about {speed:,.0f} tokens a second" in said
+
+
+def test_a_flag_in_the_users_own_text_is_shown_as_it_is(capsys):
+    console.say(f"The model's first pair: {'Use --dry-run now'!r} (--max-length).")
+    assert (
+        capsys.readouterr().err == "The model's first pair: 'Use --dry-run now' (max_length=...).\n"
+    )

@@ -40,7 +40,7 @@ def test_the_budget_covers_all_stages(finished):
         header, *_, last = (folder / "history.csv").read_text().splitlines()
         return int(last.split(",")[header.split(",").index("step")])
 
-    assert (last_step(finished[0] / "reverse"), last_step(finished[0])) == (20, 20)
+    assert (last_step(finished[0] / "reverse"), last_step(finished[0])) == (16, 24)
 
 
 @pytest.mark.slow
@@ -92,3 +92,24 @@ def test_text_that_cannot_serve_is_refused_before_anything_is_written(
     with pytest.raises(InputError, match=cause):
         run(tmp_path / "run", tmp_path / name)
     assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.filterwarnings("ignore:Fine-tuning never beat", "ignore:The model does clearly worse")
+def test_a_first_stage_that_harms_the_starting_model_is_not_built_on(trained, finished, tmp_path):
+    ruinous = {"optimizer": "sgd", "learning_rate": 3.0, "clip_norm": 5.0, "max_steps": 6}
+    train(
+        REAL,
+        valid_data=VALID,
+        monolingual=finished[1],
+        init_from=trained,
+        checkpoint_folder=tmp_path,
+        quiet=True,
+        **ruinous,
+    )
+    start, first_stage, end = (
+        load_file(folder / "model.safetensors")
+        for folder in (trained, tmp_path / "reverse", tmp_path)
+    )
+    name = "decoder.0.feed_forward.inner.kernel"
+    assert not np.array_equal(first_stage[name], start[name])
+    np.testing.assert_equal(end[name], start[name])

@@ -1,3 +1,4 @@
+import gc
 import json
 import shutil
 import warnings
@@ -212,7 +213,7 @@ def test_a_run_that_never_saved_keeps_what_was_asked_but_not_what_was_chosen(tmp
 def test_a_large_model_validates_alike_and_stores_its_frozen_embeddings_once(
     trained, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("transformer.training.validation.LARGE_MODEL", 1)
+    monkeypatch.setattr("transformer.machine.LARGE_MODEL", 1)
     monkeypatch.setattr("transformer.training.validation.LARGE_GROUP_TOKENS", 1)
     monkeypatch.setattr("transformer.training.trainer.LARGE_WEIGHT", 1)
     valid = [*toys.pairs(40, seed=7), ("dog.", "Hund " * 9)]  # the shortest and the longest
@@ -227,3 +228,13 @@ def test_a_large_model_validates_alike_and_stores_its_frozen_embeddings_once(
         assert train(checkpoint_folder=tmp_path, max_steps=2, quiet=True)[-1]["step"] == 2
     table = "embeddings.shared.table"
     assert np.array_equal(weights(tmp_path)[table], weights(trained)[table])
+
+
+def test_a_finished_run_leaves_no_graph_in_memory(tmp_path):
+    def graphs():
+        gc.collect()
+        return sum(type(thing) is tf.__internal__.FuncGraph for thing in gc.get_objects())
+
+    before = graphs()
+    train(toys.pairs(60), checkpoint_folder=tmp_path, max_steps=1, quiet=True, **toys.SMALL)
+    assert graphs() <= before

@@ -192,7 +192,7 @@ def test_kerass_callbacks_go_on_after_ctrl_c_as_in_an_unbroken_run(tmp_path):
 
 
 def test_a_large_model_keeps_three_checkpoints_however_its_folder_is_given(tmp_path, monkeypatch):
-    monkeypatch.setattr("transformer.training.loop.LARGE_MODEL", 1)
+    monkeypatch.setattr("transformer.machine.LARGE_MODEL", 1)
     toys.trainer(RunFolder(tmp_path), 5).fit(DATA)
     trainer = toys.trainer(RunFolder(tmp_path), 2, save_every_steps=1, overwrite=True)
     assert len(trainer.fit(DATA)) == 2

@@ -80,14 +80,23 @@ class Architecture:
         return f"embeddings.{source}", f"embeddings.{target}", f"embeddings.{output}"
 
     @property
+    def table_rows(self) -> dict[str, int]:
+        """The number of rows of each distinct embedding, by its name."""
+        source, target = self.vocab_sizes
+        return dict(zip(self.tables, (source, target, target), strict=True))
+
+    @property
+    def embedding_count(self) -> int:
+        """The number of weights in the embeddings."""
+        return self.d_model * sum(self.table_rows.values())
+
+    @property
     def weight_count(self) -> int:
-        """Nearly: without biases and norms."""
-        rows = dict(zip(self.tables, [*self.vocab_sizes, self.vocab_sizes[1]], strict=True))
+        """The number of weights, without biases and norms."""
         attentions = (self.num_layers + 2 * self.num_decoder_layers) * 4 * self.num_heads
         networks = (self.num_layers + self.num_decoder_layers) * (2 + self.style.gated)
-        return self.d_model * (
-            sum(rows.values()) + attentions * self.head_size + networks * self.d_ff
-        )
+        in_layers = self.d_model * (attentions * self.head_size + networks * self.d_ff)
+        return self.embedding_count + in_layers
 
     def differences(self, other: "Architecture") -> list[str]:
         """Describe each field whose value in `other` is not the same as here."""

@@ -22,6 +22,11 @@ class Sentences:
     def __len__(self) -> int:
         return len(self.lengths)
 
+    @property
+    def used_ids(self) -> np.ndarray:
+        """The ids without the filling that a file may have at its end."""
+        return self.ids[: self.lengths.sum(dtype=np.int64)]
+
 
 @dataclass(frozen=True)
 class Frame:
@@ -137,21 +142,26 @@ def tagged(side: Sentences, tags: Sequence[int]) -> Sentences:
     """Return the sentences with those ids before each."""
     ends = np.cumsum(side.lengths, dtype=np.int64)
     starts = np.repeat(ends - side.lengths, len(tags))
-    ids = side.ids[: side.lengths.sum(dtype=np.int64)]
-    ids = np.insert(ids, starts, np.tile(np.array(tags, int), len(side)))
+    ids = np.insert(side.used_ids, starts, np.tile(np.array(tags, int), len(side)))
     return Sentences(ids, side.lengths + len(tags))
 
 
 def together(*parts: Sentences) -> Sentences:
-    ids = [tagged(part, ()).ids for part in parts]  # a file's may have filling at their end
-    return Sentences(np.concatenate(ids), np.concatenate([part.lengths for part in parts]))
+    ids = np.concatenate([part.used_ids for part in parts])
+    return Sentences(ids, np.concatenate([part.lengths for part in parts]))
 
 
 def both_ways(
-    sources: Sentences, targets: Sentences, there: Sequence[int], back: Sequence[int]
+    sources: Sentences,
+    targets: Sentences,
+    there: Sequence[int],
+    back: Sequence[int],
+    reverses: int = 1,
 ) -> tuple[Sentences, Sentences]:
-    """Return the pairs and their reverses, with each way's tags before its sources."""
-    return together(tagged(sources, there), tagged(targets, back)), together(targets, sources)
+    """Return each pair with that many `reverses`, and each way's tags before its sources."""
+    all_sources = [tagged(sources, there)] + [tagged(targets, back)] * reverses
+    all_targets = [targets] + [sources] * reverses
+    return together(*all_sources), together(*all_targets)
 
 
 def pad(rows: Sequence[Sequence[int]], least: int = 0) -> np.ndarray:

@@ -199,7 +199,7 @@ class Text:
             lost = sum(n for why, n in spool.dropped.items() if why != cleaning.DUPLICATE)
             tell = warn if lost > LARGE_LOSS * len(spool.kept) else say
             tell(f"Read {count(len(spool.kept), 'pair')} of {SPLIT_NAMES[split]}.{dropped}")
-        is_noisy = any("--no-filter" in reason for reason in self._spools["train"].dropped)
+        is_noisy = any(reason in noise.REASONS for reason in self._spools["train"].dropped)
         if is_noisy and not self._rejected:
             say("To see what was dropped, give --rejected with a file's name.")
         if not len(splits["valid"][0]):

@@ -17,6 +17,7 @@ OTHER_LANGUAGE = "with a side in another language (--no-filter)"
 COPIED = "with an untranslated copy as the target (--no-filter)"
 MISENCODED = "with mis-encoded text (--no-filter)"
 UNRELATED = "whose numbers, placeholders and lengths disagree (--no-filter)"
+REASONS = MISENCODED, COPIED, OTHER_LANGUAGE, UNRELATED
 
 SAMPLE = 3000  # pairs, from which a side's language and its usual words are learnt
 FEWEST_WORDS, SURE = 5, 0.9  # for a line to be taken for another language
@@ -37,7 +38,7 @@ def drop_noise(spool: Spool) -> None:
         LanguageCheck(side, is_large) for side in zip(*sample, strict=True)
     )
     rows = np.flatnonzero(spool.kept)
-    found: dict[str, list[int]] = {MISENCODED: [], COPIED: [], OTHER_LANGUAGE: [], UNRELATED: []}
+    found: dict[str, list[int]] = {reason: [] for reason in REASONS}
     surprises = _length_surprises(spool.sizes[rows]).tolist()
     for row, surprise, (source, target) in zip(
         rows.tolist(), surprises, spool.pairs(spool.kept), strict=True

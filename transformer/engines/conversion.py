@@ -74,8 +74,10 @@ def _set_tables(spec: Any, stored: StoredModel, copies: bool) -> None:
     Quantising overwrites what it is given, so then each part gets a copy of a shared table.
     """
     shape, weights, tokenizer = stored.architecture, stored.weights, stored.tokenizers.target
-    rows = dict(zip(shape.tables, [*shape.vocab_sizes, shape.vocab_sizes[1]], strict=True))
-    tables = {name: _shaped(weights, f"{name}.table", rows[name], shape.d_model) for name in rows}
+    tables = {
+        name: _shaped(weights, f"{name}.table", rows, shape.d_model)
+        for name, rows in shape.table_rows.items()
+    }
     parts = spec.encoder.embeddings[0], spec.decoder.embeddings, spec.decoder.projection
     for part, name in zip(parts, shape.tables, strict=True):
         part.weight = tables[name].copy() if copies else tables[name]

@@ -17,7 +17,6 @@ from transformer.storage.run_folder import digest
 from transformer.storage.stored_model import StoredModel
 
 KEPT_COPIES = 4  # in the user's cache, of models whose own folder has none
-LARGE = 50_000_000  # weights. A smaller model gains little from int8.
 
 
 class _Unreadable(Exception):
@@ -33,7 +32,7 @@ def chosen_precision(stored: StoredModel, device: str, precision: str) -> str:
     on_cpu = device == "cpu" or (device == "auto" and not ctranslate2.get_cuda_device_count())
     # CTranslate2 lists a type only if this CPU has fast instructions for it.
     is_fast = on_cpu and "int8" in ctranslate2.get_supported_compute_types("cpu")
-    if is_fast and stored.architecture.weight_count >= LARGE:
+    if is_fast and machine.is_large(stored.architecture.weight_count):  # a small one gains little
         return "int8"
     return "default" if stored.folder.is_converted() else "float32"
 

@@ -10,19 +10,18 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from transformer import console
-from transformer.config.options import SearchOptions, TrainerOptions
+from transformer import console, machine
+from transformer.config.options import SearchOptions
 from transformer.console import Say, count
 from transformer.data.batching import both_ways, tagged, together
 from transformer.data.corpus import tokenized
 from transformer.data.prepared import PreparedData, TextSetup
-from transformer.engines.copies import LARGE
 from transformer.engines.custom import Builder, with_code
 from transformer.engines.selection import open_engine
 from transformer.errors import InputError
 from transformer.formats import Pair
 from transformer.pipeline import stages, start
-from transformer.pipeline.building import build_model
+from transformer.pipeline.building import build_model, build_trainer
 from transformer.pipeline.new_run import Plan
 from transformer.pipeline.preparing import batched, batches_of
 from transformer.pipeline.remembering import LIMITS
@@ -30,6 +29,7 @@ from transformer.storage import files
 from transformer.storage.record import Sides, Tags
 from transformer.storage.run_folder import RunFolder, digest
 from transformer.storage.stored_model import StoredModel
+from transformer.training.freeing import freeing_graphs
 from transformer.translation import opening, searching
 from transformer.translation.notices import Problem
 
@@ -47,6 +47,8 @@ class _Done:
     steps: int = 0
     seconds: float = 0.0
     seconds_translating: float = 0.0
+    start_chrf: float | None = None  # of the model in --init-from, in the forward direction
+    is_start_better: bool = False  # than the first stage's model, in that direction
 
     @classmethod
     def read(cls, folder: RunFolder) -> "_Done | None":
@@ -107,13 +109,13 @@ def tell_whether_it_helped(folder: RunFolder, say: Say) -> None:
         say("To see what the monolingual text added, compare with a run without it.")
     elif (gain := max(scores) - scores[0]) < CLEAR_GAIN:
         console.warn(
-            f"The monolingual text did not help: validation chrF was {scores[0]:.1f} with the real "
-            f"pairs alone, and {max(scores):.1f} at best with it. Leave --monolingual out."
+            f"The monolingual text did not help: validation chrF was {scores[0]:.1f} before the "
+            f"stage with it, and {max(scores):.1f} at best in it. Leave --monolingual out."
         )
     else:
         say(
             f"The stage with the monolingual text added {gain:.1f} chrF, in part by training "
-            "longer."
+            "longer. Only a run without the text tells what the text itself adds."
         )
 
 
@@ -139,7 +141,12 @@ def _first_stages(plan: Plan, folder: RunFolder, builder: Builder | None, say: S
         if not done.is_trained:
             _train_both_ways(plan, folder, builder, done, say)
         reverse = with_code(StoredModel.read(folder.reverse), plan.options.architecture)
-        plan = dataclasses.replace(plan, weights=reverse.weights)  # it has learnt the way there too
+        if done.is_start_better:
+            say(
+                "Stage 1 did not improve the forward direction, so stage 3 starts from --init-from."
+            )
+        else:  # it has learnt the forward direction too
+            plan = dataclasses.replace(plan, weights=reverse.weights)
     if not done.is_translated:
         _translate(plan, reverse, folder, done, say)
     return plan
@@ -162,11 +169,10 @@ def _pretrained_way_back(plan: Plan, say: Say) -> StoredModel | None:
     return None
 
 
+@freeing_graphs()
 def _train_both_ways(
     plan: Plan, folder: RunFolder, builder: Builder | None, done: _Done, say: Say
 ) -> None:
-    from transformer.training.trainer import Trainer
-
     assert plan.back_translation
     record, corpus = plan.record, plan.corpus
     if record.tokenizers.source != record.tokenizers.target or record.chosen_tags.target:
@@ -197,21 +203,25 @@ def _train_both_ways(
     )
     stage = dataclasses.replace(plan, options=options)
     setup = TextSetup(reverse_record, corpus, None)
-    both = both_ways(*corpus.splits["train"], record.chosen_tags.source, back)
+    repeats = stages.reverse_repeats(options)
+    both = both_ways(*corpus.splits["train"], record.chosen_tags.source, back, repeats)
     valid_sources, valid_targets = corpus.splits["valid"]
-    trainer = Trainer(
-        build_model(stage, builder),
-        stage.settings.optimizer,
-        checkpoint_folder=folder.reverse,
-        init_from=plan.weights,
-        **{name: getattr(options, name) for name in TrainerOptions.declared()},
-    )
+    trainer = build_trainer(build_model(stage, builder), stage, folder.reverse)
+
+    # Fine-tuning must never end below its start, and this stage may harm the forward direction.
+    forward = batched(plan, plan.setup).valid if plan.options.init_from else None
+    if forward and done.start_chrf is None:
+        done.start_chrf = trainer.evaluate(forward)["chrf"]
+        done.write(folder)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".* is already finished")  # if it was killed just then
         history = trainer.fit(
             batches_of(both, (), stage, setup, is_held_out=False),
             batches_of((valid_targets, valid_sources), back, stage, setup, is_held_out=True),
+            test_data=forward,
         )
+    if done.start_chrf is not None:
+        done.is_start_better = history[-1]["test_chrf"] < done.start_chrf
     done.is_trained = True
     done.epochs, done.steps, done.seconds = len(history), trainer.step, trainer.seconds
     done.write(folder)
@@ -222,7 +232,7 @@ def _translate(plan: Plan, reverse: StoredModel, folder: RunFolder, done: _Done,
     assert plan.back_translation
     lines, minutes = plan.back_translation.lines, plan.options.max_minutes
     shape = reverse.record.architecture
-    chunk = 200 if shape and shape.weight_count >= LARGE else 2000
+    chunk = 200 if shape and machine.is_large(shape.weight_count) else 2000
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         engine = open_engine(reverse, "auto", "auto")
@@ -239,7 +249,7 @@ def _translate(plan: Plan, reverse: StoredModel, folder: RunFolder, done: _Done,
             if minutes and done.seconds_translating > stages.TRANSLATING_SHARE * minutes * 60:
                 break
             began = time.monotonic()
-            drafts = searching.search(reverse, engine, group, SearchOptions(beam=1), 1)
+            drafts = searching.search(reverse, engine, group, SearchOptions(beam=stages.BEAM), 1)
             for line, (best,) in zip(group, drafts, strict=True):
                 source = "" if best.has(Problem.UNENDED) else best.text
                 file.write(f"{source}\t{line}\n".encode())

@@ -1,16 +1,21 @@
-"""The model of a run: our Transformer, or what the user's function builds."""
+"""The model of a run, which is our Transformer or what the user builds, and its Trainer."""
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from transformer import devices
 from transformer.config.declaring import flag
+from transformer.config.options import TrainerOptions
 from transformer.engines.custom import Builder, builders, needs_code
 from transformer.errors import InputError
 from transformer.pipeline.new_run import Plan
 from transformer.pipeline.recipes import SHAPE, STYLE
 from transformer.storage.record import CustomModel
+from transformer.storage.run_folder import RunFolder
+
+if TYPE_CHECKING:
+    from transformer.training.trainer import Trainer
 
 _OF_OUR_MODEL = {"size", "dropout", "word_dropout", *SHAPE, *STYLE}
 
@@ -50,7 +55,8 @@ def with_builder(plan: Plan, builder: Builder | None, folder: object) -> Plan:
 
 def build_model(plan: Plan, builder: Builder | None) -> Any:
     """Return the model, made on the run's device."""
-    strategy = devices.get_strategy(plan.options.device, quiet=True)
+    shape = plan.record.architecture
+    strategy = devices.strategy_for(plan.options.device, shape.weight_count if shape else 0)
     # Only now, because TensorFlow takes seconds to load, and a mistake should be answered at once.
     from transformer.model import Transformer
 
@@ -59,6 +65,17 @@ def build_model(plan: Plan, builder: Builder | None) -> Any:
         if builder and custom:
             return builder(sizes, custom.settings, seed)
         return Transformer(*sizes, **_model_settings(plan), seed=seed)
+
+
+def build_trainer(model: Any, plan: Plan, folder: RunFolder, **extras: Any) -> "Trainer":
+    """Return a Trainer with the plan's options. `extras` are its other keywords."""
+    from transformer.training.trainer import Trainer
+
+    options = {name: getattr(plan.options, name) for name in TrainerOptions.declared()}
+    optimizer = plan.settings.optimizer
+    return Trainer(
+        model, optimizer, checkpoint_folder=folder, init_from=plan.weights, **extras, **options
+    )
 
 
 def _model_settings(plan: Plan) -> dict[str, Any]:

@@ -111,11 +111,11 @@ def plan_new_run(
         text = Text(sources, options, stack)
         if options.init_from and not model:  # "auto" waited for the data's languages
             model = start.open_start(options.init_from, sources.languages, say)
-        is_continued = found and found.run and options.monolingual and not options.overwrite
-        known_speed = found.run.tokens_per_second if is_continued and found and found.run else None
-        choose = _Chooser(
-            text.monolingual(say) if options.monolingual else [], may_measure, known_speed
-        )
+        lines = text.monolingual(say) if options.monolingual else []
+        known_speed = None
+        if lines and found and found.run and not options.overwrite:
+            known_speed = found.run.tokens_per_second
+        choose = _Chooser(lines, may_measure, known_speed)
         if model:
             beginning = _from_model(model, given, sources, text, choose, say)
         else:
@@ -208,7 +208,7 @@ def _from_nothing(
     sample = text.sample()
     tags = directions.tag_pieces(sources.languages) if both else []
     kind = options.tokenizer or tokenizers.choose(sample, both or bool(choose.lines))
-    if choose.lines:  # as much again as the pairs have, so that the source keeps its pieces
+    if choose.lines:  # two lines for each pair at most, so that the source keeps its pieces
         tags = list(stages.TAGS)
         sample = [*sample, *(("", line) for line in choose.lines[: 2 * len(sample)])]
     corpus = text.tokenized(tokenizers.make(kind, sample, wanted, tags), say)
@@ -298,10 +298,11 @@ def _check_memory(record: Record, options: TrainOptions) -> None:
     """
     if not (shape := record.architecture):
         return
-    rows = dict(zip(shape.tables, [*shape.vocab_sizes, shape.vocab_sizes[1]], strict=True))
-    frozen = sum(rows.values()) * shape.d_model if "embeddings" in options.freeze else 0
+    frozen = shape.embedding_count if "embeddings" in options.freeze else 0
     trained_share = 1 - frozen / shape.weight_count
-    copies = 3 + trained_share * (3 + machine.streams() + options.average)
+    copies = 3 + trained_share * (
+        3 + machine.training_streams(shape.weight_count) + options.average
+    )
     advice = "Lower --d-model, --d-ff or --num-layers."
     advice = "Choose a smaller model." if options.init_from else advice
     on_host = 2 if Hardware.of(options.device).accelerators else copies

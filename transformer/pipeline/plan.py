@@ -44,8 +44,6 @@ def make_plan(given: dict[str, Any], folder: RunFolder, say: Say) -> Plan:
         if not devices.in_cluster():  # where the others would find the chief's own lock
             folder.check_free()
     found = _own_record(folder, options.overwrite)
-    if given.get("init_from") or (found and found.origin):  # then the model may be large
-        devices.use_system_allocator()
     if found is None or found.run is None:
         return plan_new_run(given, found, say)
     if found.data.starter and remembering.names_data(given):

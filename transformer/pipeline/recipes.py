@@ -111,15 +111,16 @@ def pretrained(given: Mapping[str, Any], work: Workload, is_new_script: bool) ->
     """Return the recipe for a pretrained start. docs/pretrained.md has the reasons."""
     batch = given.get("batch_tokens") or _for_accelerators(512, work.tokens, work.hardware)
     steps = math.ceil(work.tokens / batch)
+    is_short = given.get("max_minutes", math.inf) <= SHORT_MINUTES
     presets = {
         "optimizer": "relative_adam",
         "batch_tokens": batch,
         "dropout": 0.1,
         "average": False,
         "freeze": () if is_new_script else ("embeddings",),
-        "valid_sample": 100 if given.get("max_minutes", math.inf) <= SHORT_MINUTES else 250,
+        "valid_sample": 100 if is_short else 250,
         "warmup_steps": min(max(steps // 2, 5), 20),
-        "valid_every_epochs": math.ceil(40 / steps),
+        "valid_every_epochs": max(math.ceil(40 / steps), 2 if is_short else 1),
     }
     if not given.keys() & {"epochs", "max_steps", "max_minutes", "patience"}:
         presets["epochs"] = min(max(round(400 / steps), 3 if steps < 2000 else 1), 10)
@@ -183,6 +184,24 @@ def choose(
     }
     still_open = {name: value for name, value in chosen.items() if getattr(options, name) is None}
     return dataclasses.replace(options, **still_open)
+
+
+def for_last_stage(given: TrainOptions, chosen: TrainOptions, work: Workload) -> TrainOptions:
+    """Return the options for back-translation's last stage, which `choose` took for a new start.
+
+    Its model has read the few real pairs many times already, so it keeps the first stage's high
+    rate, and needs regularisation however short the stage is.
+    """
+    if not (_has_few_pairs(given, work) and chosen.optimizer == "muon"):
+        return chosen
+    rate = 2 * learning_rate("muon", chosen.d_model, fine_tuning=False)
+    least = {"learning_rate": rate, "weight_decay": 0.2, "dropout": 0.1}
+    raised = {
+        name: max(getattr(chosen, name), value)
+        for name, value in least.items()
+        if getattr(given, name) is None
+    }
+    return dataclasses.replace(chosen, **raised)
 
 
 def expected_epochs(options: TrainOptions, shape: Shape, work: Workload, batch: int) -> float:

@@ -9,18 +9,21 @@ import numpy as np
 from transformer import devices
 from transformer.config.options import TrainOptions
 from transformer.pipeline.recipes import Shape
+from transformer.training.freeing import freeing_graphs
 
 BATCH_TOKENS, LENGTH = 1024, 16
 STEPS = 4
 
 
+@freeing_graphs()
 def measure(shape: Shape, options: TrainOptions) -> float:
     """Return the target tokens a second, from real steps on one slice of such a model.
 
     The slice has one layer on each side and as large a part of the vocabulary. It takes that part
     of the time, and is traced in as much less.
     """
-    strategy = devices.get_strategy(options.device, quiet=True)
+    whole = shape.architecture(shape.vocab_size, None)
+    strategy = devices.strategy_for(options.device, whole.weight_count)
     from transformer.model import Transformer
     from transformer.training.trainer import Trainer
 

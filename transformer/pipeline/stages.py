@@ -10,7 +10,9 @@ from transformer.pipeline import recipes
 from transformer.pipeline.recipes import Settings, Workload
 from transformer.text.tokenizer import Tokenizer
 
-REVERSE_SHARE, TRANSLATING_SHARE = 0.5, 0.1  # of the budget; the last stage has the rest
+REVERSE_SHARE, TRANSLATING_SHARE = 0.4, 0.1  # of the budget; the last stage has the rest
+REVERSE_REPEATS = 3  # of each pair in the first stage, beside one in the forward direction
+BEAM = 3  # for translating back
 REAL_SHARE = 1 / 4  # of the last stage's pairs
 TAGS = "<reverse>", "<synthetic>"
 
@@ -30,6 +32,15 @@ def tag_ids(tokenizer: Tokenizer, tag: str) -> list[int]:
 
 def real_repeats(real_pairs: int, synthetic_pairs: int) -> int:
     return max(round(synthetic_pairs / real_pairs * REAL_SHARE / (1 - REAL_SHARE)), 2)
+
+
+def reverse_repeats(options: TrainOptions) -> int:
+    """Return how often the first stage reads each pair in reverse, for once forward.
+
+    The synthetic pairs are only as good as the reverse direction, so it gets most of the time. A
+    fine-tuning shares it evenly, so that its first stage shows what the real pairs alone can do.
+    """
+    return 1 if options.init_from else REVERSE_REPEATS
 
 
 def with_share(options: TrainOptions, share: float) -> TrainOptions:
@@ -65,5 +76,6 @@ def choose(
     pairs = usable + real_repeats(work.pairs, usable) * work.pairs
     mixed = dataclasses.replace(work, tokens=round(pairs * tokens_per_pair))
     chosen = recipes.choose(last, mixed, vocab_size, is_pretrained)
+    chosen = recipes.for_last_stage(last, chosen, work)
     budget = {name: getattr(options, name) for name in ("epochs", "max_steps", "max_minutes")}
     return dataclasses.replace(chosen, **budget), BackTranslation(reverse, list(lines[:usable]))

@@ -7,24 +7,24 @@ from typing import TYPE_CHECKING, Any
 
 from transformer import console, devices, machine
 from transformer.config.declaring import takes
-from transformer.config.options import DEFAULT_FOLDER, TrainerOptions, TrainOptions
+from transformer.config.options import DEFAULT_FOLDER, TrainOptions
 from transformer.console import Say
-from transformer.engines.copies import LARGE, leave_copy
+from transformer.engines.copies import leave_copy
 from transformer.engines.custom import with_code
 from transformer.errors import InputError
 from transformer.pipeline import back_translation, briefing, final_check
-from transformer.pipeline.building import build_model, builder_for, with_builder
+from transformer.pipeline.building import build_model, build_trainer, builder_for, with_builder
 from transformer.pipeline.new_run import Plan
 from transformer.pipeline.plan import checked_options, make_plan
 from transformer.pipeline.preparing import batched
 from transformer.storage.run_folder import RunFolder
 from transformer.storage.stored_model import StoredModel
+from transformer.training.freeing import freeing_graphs
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
     from transformer.config.keywords import TrainKeywords
-    from transformer.training.trainer import Trainer
 
 
 @takes(TrainOptions)
@@ -50,57 +50,45 @@ def train(
 
     # 1. Prepare the data, and choose the settings that suit it.
     plan = with_builder(make_plan(given, folder, say), builder, folder)
-    batches = batched(plan, plan.setup)
     briefing.introduce(plan, say)
     if plan.options.monolingual and not plan.options.dry_run:
         plan, batches = back_translation.with_synthetic_pairs(plan, folder, builder, say)
+    else:
+        batches = batched(plan, plan.setup)
 
-    # 2. Build the model.
-    if plan.record.origin:
-        machine.release_memory()  # that importing and checking the pretrained model took
-    model = build_model(plan, builder)
-    say(f"The model has {model.count_params():,} weights.")
+    with freeing_graphs():
+        # 2. Build the model.
+        _make_room(plan)
+        model = build_model(plan, builder)
+        say(f"The model has {model.count_params():,} weights.")
 
-    # 3. Fit it.
-    extras = {"losses": losses, "loss_weights": loss_weights, "metrics": metrics}
-    trainer = _trainer(model, plan, folder, callbacks, extras)
-    if plan.options.dry_run:
-        trainer.check(batches.train, batches.valid, test_data=batches.test)
-        briefing.describe_in_full(plan, say)
-        return []
-    plan = dataclasses.replace(plan, weights=None)  # the trainer drops them once they are loaded
-    history = trainer.fit(batches.train, batches.valid, test_data=batches.test)
+        # 3. Fit it.
+        extras = {"losses": losses, "loss_weights": loss_weights, "metrics": metrics}
+        trainer = build_trainer(model, plan, folder, callbacks=callbacks, **extras)
+        if plan.options.dry_run:
+            trainer.check(batches.train, batches.valid, test_data=batches.test)
+            briefing.describe_in_full(plan, say)
+            return []
+        plan = dataclasses.replace(
+            plan, weights=None
+        )  # the trainer drops them once they are loaded
+        history = trainer.fit(batches.train, batches.valid, test_data=batches.test)
+        is_chief = devices.is_chief(model.distribute_strategy)
+        del trainer, model
 
-    is_chief = devices.is_chief(model.distribute_strategy)
-    is_large = model.count_params() >= LARGE
-    del trainer, model
-    if is_large:
-        machine.release_memory()  # to make room for the conversion
+    # 4. Make it ready to translate.
     if is_chief:
+        _make_room(plan)
         with folder.training():
             _finish(plan, folder, say)
     return history
 
 
-def _trainer(
-    model: Any,
-    plan: Plan,
-    folder: RunFolder,
-    callbacks: Sequence[Any],
-    extras: Mapping[str, Any],
-) -> "Trainer":
-    from transformer.training.trainer import Trainer
-
-    options = plan.options
-    return Trainer(
-        model,
-        plan.settings.optimizer,
-        checkpoint_folder=folder,
-        init_from=plan.weights,
-        callbacks=callbacks,
-        **extras,
-        **{name: getattr(options, name) for name in TrainerOptions.declared()},
-    )
+def _make_room(plan: Plan) -> None:
+    """Before a step that needs a large model's size again, free what the earlier ones took."""
+    shape = plan.record.architecture
+    if shape and machine.is_large(shape.weight_count):
+        machine.release_memory()
 
 
 def _finish(plan: Plan, folder: RunFolder, say: Say) -> None:

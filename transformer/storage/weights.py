@@ -4,7 +4,7 @@ import dataclasses
 import hashlib
 import json
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -39,9 +39,9 @@ class Weights(Mapping[str, np.ndarray]):
             if sys.platform == "win32":  # where nobody could replace a file that is mapped
                 arrays = {name: file.get_tensor(name) for name in self._names}
                 self._read = lambda name: arrays[name].copy()
-            self._is_checked = True  # for as long as a missing checksum is computed
-            self.checksum = self.about.pop(_CHECKSUM, None) or checksum(self)
-            self._is_checked = False
+            stored_checksum = self.about.pop(_CHECKSUM, None)
+            self.checksum = stored_checksum or checksum(self._names, self._read)
+            self._is_checked = not stored_checksum
             probe = self.about.pop(_PROBE, None)
             self.probe = Probe(**probe) if probe else None
         except (safetensors.SafetensorError, ValueError, TypeError) as error:
@@ -52,13 +52,9 @@ class Weights(Mapping[str, np.ndarray]):
             self._check()
 
     def _check(self) -> None:
-        if not self._is_checked:
-            self._is_checked = True
-            if checksum(self) != self.checksum:
-                self._is_checked = False
-                raise DamagedWeights(
-                    f"{self.path} is damaged (its checksum is wrong). {self._advice}"
-                )
+        if not self._is_checked and checksum(self._names, self._read) != self.checksum:
+            raise DamagedWeights(f"{self.path} is damaged (its checksum is wrong). {self._advice}")
+        self._is_checked = True
 
     def __getitem__(self, name: str) -> np.ndarray:
         self._check()
@@ -83,7 +79,7 @@ def write_weights(
     if probe:
         about = {**about, _PROBE: dataclasses.asdict(probe)}
     arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
-    metadata = {"about": json.dumps({**about, _CHECKSUM: checksum(arrays)})}
+    metadata = {"about": json.dumps({**about, _CHECKSUM: checksum(arrays, arrays.__getitem__)})}
     with files.replacing(path) as draft:
         draft.touch()
         mode = draft.stat().st_mode
@@ -94,10 +90,10 @@ def write_weights(
         draft.chmod(mode)  # the library would keep everyone else from reading it
 
 
-def checksum(arrays: Mapping[str, np.ndarray]) -> str:
+def checksum(names: Iterable[str], read: Callable[[str], np.ndarray]) -> str:
     total = hashlib.sha256()
-    for name in sorted(arrays):
-        array = arrays[name]
+    for name in sorted(names):
+        array = read(name)
         total.update(f"{name} {array.dtype} {array.shape}".encode())
         total.update(array.reshape(-1).view(np.uint8).data)
     return total.hexdigest()

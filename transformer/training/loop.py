@@ -14,6 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 import tensorflow as tf
 
+from transformer import machine
 from transformer.config.options import TrainerOptions
 from transformer.data.shapes import Batch
 from transformer.engines.adapter import ModelAdapter
@@ -27,11 +28,10 @@ from transformer.training.schedule import LearningRate
 from transformer.training.status import Listener, Row, Status
 from transformer.training.step.meters import Meters
 from transformer.training.stopping import Stopping
-from transformer.training.validation import LARGE_MODEL, Validator
+from transformer.training.validation import Validator
 
-LARGE_MODEL_SECONDS = (
-    120  # a large model's epoch ends in a checkpoint only this long after the last
-)
+# A large model's epoch ends in a checkpoint only if the last one is at least this old.
+LARGE_MODEL_SECONDS = 120
 MOST_SKIPPED_IN_A_ROW = 5
 _DIVERGED = (
     "Those weights were not saved. Lower --learning-rate, set --clip-norm 1, or use --precision "
@@ -187,7 +187,7 @@ class Loop:
             row |= {f"test_{name}": value for name, value in scores.items()}
             state.history = _with_same_keys([*state.history[:-1], row])
 
-        is_large = self.parts.adapter.model.count_params() > LARGE_MODEL
+        is_large = machine.is_large(self.parts.adapter.model.count_params())
         is_too_soon = is_large and state.seconds - self._saved_at < LARGE_MODEL_SECONDS
         if self.stop_reason or self._checkpoint_is_due() or not is_too_soon:
             self._save()

@@ -40,11 +40,13 @@ class Placement:
         self.fixed_shapes = use_xla or kind == "TPU"
         self.jit_compile = use_xla and kind != "TPU"  # a TPU's strategy compiles by itself
         self.is_plain_cpu = kind == "CPU" and not use_xla
-        self.streams = machine.streams() if self.is_plain_cpu else 1
+        weights = adapter.architecture.weight_count if adapter.architecture else 0
+        self.streams = machine.training_streams(weights) if self.is_plain_cpu else 1
 
         self.compiled: set[Hashable] = set()
         self.compiling_seconds = 0.0
         self._takes_any_length = adapter.is_stock
+        self._is_tuned_by_hand = adapter.is_stock and self.is_plain_cpu
         self._say = console.silent if options.quiet or not self.chief else console.say
         _set_precision(adapter, options.precision, strategy)
 
@@ -96,10 +98,11 @@ class Placement:
 
     def map(self, function: Callable[[Any], Result], items: Iterable[Any]) -> list[Result]:
         """Return `function` of each item, in order. On a CPU they are computed side by side."""
-        if self.streams == 1 or not devices.is_default(self.strategy):
-            return [function(item) for item in items]
-        with ThreadPoolExecutor(self.streams) as pool:
-            return list(pool.map(function, items))
+        with without_grappler() if self._is_tuned_by_hand else contextlib.nullcontext():
+            if self.streams == 1 or not devices.is_default(self.strategy):
+                return [function(item) for item in items]
+            with ThreadPoolExecutor(self.streams) as pool:
+                return list(pool.map(function, items))
 
 
 @contextlib.contextmanager

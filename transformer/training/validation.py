@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 import tensorflow as tf
 
+from transformer import machine
 from transformer.config.options import TrainerOptions
 from transformer.data.batching import pad
 from transformer.data.shapes import Batch
@@ -26,7 +27,6 @@ from transformer.training.step.objective import Criteria, Sums, plain_objective
 
 SAMPLE = 500  # sentences to decode, unless `valid_sample` says
 DECODED_TOGETHER = 128
-LARGE_MODEL = 50_000_000  # weights
 LARGE_GROUP_TOKENS = 400
 TRIAL_TOKENS = 4000  # few will do, for the weights and their average read the same ones
 _IdPair = tuple[list[int], list[int]]
@@ -132,7 +132,7 @@ class Validator:
         A group runs until its longest output ends. For a large model on a CPU that is slow, so its
         groups are small, and have targets of like length.
         """
-        if not (self._placement.is_plain_cpu and self._model.count_params() > LARGE_MODEL):
+        if not (self._placement.is_plain_cpu and machine.is_large(self._model.count_params())):
             starts = range(0, len(sample), DECODED_TOGETHER)
             return [sample[first : first + DECODED_TOGETHER] for first in starts]
         rest, groups = sorted(sample, key=lambda row: -len(row[1])), []
