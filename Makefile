@@ -1,7 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
-PYTEST = $(BIN)/python -m pytest -n 2 --dist loadfile
+# pip compiles nothing, to save a minute, so Python must be free to keep what it compiles.
+unexport PYTHONDONTWRITEBYTECODE
+PYTEST = $(BIN)/python -m pytest -n 2
 
 .PHONY: demo test test-slow lint
 
@@ -10,14 +12,14 @@ demo: $(VENV)/.installed
 	$(BIN)/python translate.py "The children are playing in the garden."
 
 test: $(VENV)/.installed
-	$(PYTEST)
+	$(PYTEST) --dist worksteal
 
 test-slow: $(VENV)/.installed .venv-transformers/.installed
-	$(BIN)/python -m pip install --quiet -e '.[slow-test]'
-	$(PYTEST) -m slow
+	$(BIN)/python -m pip install --quiet --no-compile -e '.[slow-test]'
+	$(PYTEST) --dist loadfile -m slow
 
 lint: $(VENV)/.installed
-	$(BIN)/python -m pip install --quiet -e '.[lint]'
+	$(BIN)/python -m pip install --quiet --no-compile -e '.[lint]'
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -25,7 +27,7 @@ lint: $(VENV)/.installed
 
 $(VENV)/.installed: pyproject.toml requirements.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet -r requirements.txt
+	$(BIN)/python -m pip install --quiet --no-compile -r requirements.txt
 	touch $@
 
 # What imported models are checked against. The product never needs it.

@@ -1,4 +1,5 @@
 import gc
+import os
 import shutil
 import signal
 
@@ -13,7 +14,12 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 # As the commands do: tracing makes many objects that last, and looking through them takes time.
 gc.set_threshold(200_000, 100, 100)
 
+# Toy models are slower with oneDNN, which compiles each operation for every new shape, and with
+# more threads than cores. The README's examples and .ci/colab's commands run with the defaults.
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 tf = devices.import_tensorflow()
+tf.config.threading.set_intra_op_parallelism_threads(1)
+tf.config.threading.set_inter_op_parallelism_threads(1)
 # Two devices, so that strategies run for real. This must come before TensorFlow's first operation.
 tf.config.set_logical_device_configuration(
     tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2
@@ -27,6 +33,24 @@ def own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HF_ASSETS_CACHE", path)
         patch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", path)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def blank_curves():
+    """Each run's curves are plotted, but only child processes spend the time to render them."""
+    from matplotlib.figure import Figure
+
+    from transformer.training.reports import plots
+
+    draw = plots.draw_curves
+
+    def draw_and_discard(*arguments):
+        draw(*arguments)
+        return Figure(figsize=(0.1, 0.1))
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(plots, "draw_curves", draw_and_discard)
         yield
 
 

@@ -22,7 +22,8 @@ def shortened(code):
 
 
 @pytest.mark.slow
-def test_every_example_runs(tmp_path):
+def test_every_example_runs(tmp_path, monkeypatch):
+    monkeypatch.delenv("TF_ENABLE_ONEDNN_OPTS")
     for name in "transformer", "examples":
         shutil.copytree(toys.ROOT / name, tmp_path / name)
     for name in "train.py", "translate.py":

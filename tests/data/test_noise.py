@@ -31,6 +31,10 @@ LOOKS_LIKE_NOISE = [
     ("OK", "OK"),
     ("It starts at 3 pm.", "Es beginnt um 15 Uhr."),
     ("We have 2 dogs.", "Wir haben zwei Hunde."),
+    (
+        'The current version is called {{glossary("HTTP_2", "the second version")}}.',
+        "Sie heißt HTTP.",
+    ),
     ("=SUM(A1)", "=SUMME(A1)"),
 ]
 

@@ -9,6 +9,7 @@ from safetensors.numpy import load_file
 from tests import toys
 from transformer import InputError, Translator, train
 from transformer.pipeline import back_translation
+from transformer.storage.run_folder import RunFolder
 
 PAIRS = toys.pairs(500)
 REAL, VALID = PAIRS[:150], PAIRS[150:170]
@@ -96,20 +97,16 @@ def test_text_that_cannot_serve_is_refused_before_anything_is_written(
 
 @pytest.mark.filterwarnings("ignore:Fine-tuning never beat", "ignore:The model does clearly worse")
 def test_a_first_stage_that_harms_the_starting_model_is_not_built_on(trained, finished, tmp_path):
-    ruinous = {"optimizer": "sgd", "learning_rate": 3.0, "clip_norm": 5.0, "max_steps": 6}
+    options = {"learning_rate": 0.05, "max_steps": 10, "monitor": "loss", "quiet": True}
     train(
         REAL,
         valid_data=VALID,
         monolingual=finished[1],
         init_from=trained,
         checkpoint_folder=tmp_path,
-        quiet=True,
-        **ruinous,
+        **options,
     )
-    start, first_stage, end = (
-        load_file(folder / "model.safetensors")
-        for folder in (trained, tmp_path / "reverse", tmp_path)
-    )
-    name = "decoder.0.feed_forward.inner.kernel"
-    assert not np.array_equal(first_stage[name], start[name])
-    np.testing.assert_equal(end[name], start[name])
+    first_stage, last_stage = RunFolder(tmp_path / "reverse"), RunFolder(tmp_path)
+    assert float(first_stage.read_table(first_stage.history)[-1]["test_chrf"]) < 90
+    assert float(last_stage.read_table(last_stage.validations)[0]["valid_chrf"]) > 95
+    assert Translator.load(tmp_path).translate("red dog.") == "rot Hund."

@@ -13,6 +13,7 @@ from tests.pretrained import layouts
 from transformer import Translator, read_pairs
 from transformer.config.options import SearchOptions
 from transformer.data.sources import STARTER
+from transformer.storage.stored_model import StoredModel
 from transformer.translation.searching import search
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:Line")]
@@ -54,8 +55,12 @@ def expected(tmp_path_factory):
 
 @pytest.mark.parametrize("engine", ["ctranslate2", "tensorflow"])
 @pytest.mark.parametrize("name", [*layouts.KINDS, *REAL])
-def test_pieces_log_probabilities_and_greedy_output_are_the_same(expected, name, engine):
+def test_pieces_log_probabilities_and_greedy_output_are_the_same(
+    expected, name, engine, monkeypatch
+):
     job, answers = expected[name]
+    # Random weights never end a sentence, and only its first tokens are compared.
+    monkeypatch.setattr(StoredModel, "target_limit", job["most"] + 2)
     translator = Translator.from_pretrained(
         job["model"], engine=engine, precision="float32", **layouts.LANGUAGES
     )

@@ -27,6 +27,7 @@ _MISENCODED = re.compile(
     f"[ÂÃÄÅÎÏÐÑ×ØÙ]{_FOLLOWING_BYTE}|[à-é]{_FOLLOWING_BYTE}{{2}}(?<![\xa0»”’…].)|\ufffd"
 )
 _LOST_LETTER = re.compile(r"[a-z]\?\??[a-z]+\b(?![=&_])")
+_MACRO = re.compile(r"\{\{\s*[\w-]+\s*\(")  # a template's call, such as {{link("page", "text")}}
 _DIGITS = re.compile(r"\d+")
 _WORD = re.compile(r"(?<!\S)[^\W\d_]{2,}(?=[,.:;!?]?(?!\S))")
 
@@ -46,7 +47,8 @@ def drop_noise(spool: Spool) -> None:
         if is_misencoded(source) or is_misencoded(target):
             found[MISENCODED].append(row)
         elif source == target:
-            found[COPIED] += [row] if _is_a_sentence(source) else []
+            if _is_a_sentence(source):
+                found[COPIED].append(row)
         elif source_check.is_foreign(source) or target_check.is_foreign(target):
             found[OTHER_LANGUAGE].append(row)
         elif _are_unrelated(source, target, surprise):
@@ -109,6 +111,8 @@ def _length_surprises(sizes: np.ndarray) -> np.ndarray:
 
 def _are_unrelated(source: str, target: str, surprise: float) -> bool:
     """Add the signs up. None is enough by itself, because translators do take such liberties."""
+    if _MACRO.search(source) or _MACRO.search(target):
+        return False  # translators add, drop and reword these, which upsets every sign at once
     signs = (surprise > 2.5) + (surprise > 4)
     source_numbers, target_numbers = _DIGITS.findall(source), _DIGITS.findall(target)
     if source_numbers and target_numbers:
