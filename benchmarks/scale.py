@@ -49,9 +49,10 @@ def main() -> None:
     for pairs in parser.parse_args().pairs:
         with tempfile.TemporaryDirectory() as scratch:
             generate(data := Path(scratch, "pairs.tsv"), pairs)
-            result = measure(data, "--checkpoint-folder", Path(scratch, "run"))
             size = f"{pairs:,} pairs ({data.stat().st_size / 1e6:,.0f} MB)"
-            print(f"{size}, prepared and trained for a step: {result}", flush=True)
+            for name, flags in ("with", []), ("without", ["--no-filter"]):
+                result = measure(data, "--checkpoint-folder", Path(scratch, name), *flags)
+                print(f"{size} to the first step, {name} the noise filter: {result}", flush=True)
 
 
 if __name__ == "__main__":

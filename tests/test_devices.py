@@ -148,3 +148,11 @@ def test_the_doctor_passes_this_machine_and_fails_a_wrong_loss_or_device(cli, mo
 def test_a_large_model_trains_in_fewer_streams(monkeypatch, weights, streams):
     monkeypatch.setattr(machine, "cores", lambda: 16)
     assert machine.training_streams(int(weights)) == streams
+
+
+def test_the_memory_estimate_is_near_the_peak_of_a_large_model(monkeypatch):
+    """`benchmarks/large_model.py` peaks at 10.6 GB with these numbers of weights."""
+    monkeypatch.setattr(machine, "cores", lambda: 2)
+    weights, embeddings = 615_000_000, 262_000_000
+    gigabytes = 4 * weights * machine.training_copies(weights, frozen=embeddings) / 1e9
+    assert gigabytes == pytest.approx(10.6, rel=0.05)

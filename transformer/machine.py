@@ -73,3 +73,14 @@ def training_streams(weights: int) -> int:
     """
     affordable = int(GRADIENT_BYTES / (4 * max(weights, 1)))
     return max(min(streams(), affordable), 1)
+
+
+def training_copies(weights: int, frozen: int = 0, average: bool = False) -> float:
+    """Return the memory that training on a CPU takes, as a multiple of the weights' own.
+
+    Every weight is held once, and once more while it is loaded or saved. A trained one also has two
+    moments in the optimizer, a gradient in each stream, and their sum. `benchmarks/large_model.py`
+    measures the real peak.
+    """
+    trained_share = 1 - frozen / weights
+    return 2 + trained_share * (3 + training_streams(weights) + average)

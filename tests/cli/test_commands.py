@@ -46,6 +46,8 @@ def test_flags_take_both_spellings_and_a_flag_file(tmp_path):
         ("train --epoch 3", "no flag --epoch. Did you mean --epochs?"),
         ("train --lr 3", "Did you mean --learning-rate?"),
         ("translate --input a.en --input a.de", "takes one value"),
+        ("train --freeze encoder --freeze embeddings", "--freeze takes one list, not 2"),
+        ("train --optimizer-settings a=1 --optimizer_settings=b=2", "items with commas"),
         ("translate x --output a.gz", "writes plain text"),
         ("train --epochs many", "--epochs) must be a whole number, not 'many'"),
         ("train --epochs 0", "must be at least 1"),

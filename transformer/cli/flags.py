@@ -5,6 +5,7 @@ import difflib
 import re
 import shlex
 import sys
+import typing
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -82,12 +83,17 @@ def with_data(given: dict[str, Any], words: list[str]) -> dict[str, Any]:
 
 
 def _refuse_repeats(words: Sequence[str], kind: type[Options]) -> None:
-    """Refuse a second value for a flag that names one file or model: it would replace the first."""
+    """Refuse to repeat a flag whose second file, model or list would replace the first."""
     names = Counter(word[2:].split("=")[0].replace("-", "_") for word in words if word[:2] == "--")
     for name, (value_type, declaration) in kind.declared().items():
+        if names[name] < 2:
+            continue
+        if typing.get_origin(value_type) in (tuple, dict):
+            raise InputError(
+                f"{flag(name)} takes one list, not {names[name]}. Separate its items with commas."
+            )
         names_a_place = any(word in (declaration.metavar or "") for word in ("FILE", "FOLDER"))
-        takes_one = value_type is not Any and (names_a_place or declaration.role == "data")
-        if takes_one and names[name] > 1:
+        if value_type is not Any and (names_a_place or declaration.role == "data"):
             advice = _INSTEAD_OF_REPEATING.get(name, "Give it once.")
             raise InputError(f"{flag(name)} takes one value, not {names[name]}. {advice}")
 

@@ -290,19 +290,11 @@ def _from_model(
 
 
 def _check_memory(record: Record, options: TrainOptions) -> None:
-    """Refuse a model that cannot be trained in this machine's memory.
-
-    Each trained weight has two moments in the optimizer, a gradient in each of a CPU's streams, and
-    their sum. Loading, the logits and saving take about two more copies of all the weights, as
-    `benchmarks/large_model.py` shows.
-    """
+    """Refuse a model that cannot be trained in this machine's memory."""
     if not (shape := record.architecture):
         return
     frozen = shape.embedding_count if "embeddings" in options.freeze else 0
-    trained_share = 1 - frozen / shape.weight_count
-    copies = 3 + trained_share * (
-        3 + machine.training_streams(shape.weight_count) + options.average
-    )
+    copies = machine.training_copies(shape.weight_count, frozen, options.average)
     advice = "Lower --d-model, --d-ff or --num-layers."
     advice = "Choose a smaller model." if options.init_from else advice
     on_host = 2 if Hardware.of(options.device).accelerators else copies

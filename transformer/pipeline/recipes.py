@@ -196,7 +196,7 @@ def for_last_stage(given: TrainOptions, chosen: TrainOptions, work: Workload) ->
         return chosen
     rate = 2 * learning_rate("muon", chosen.d_model, fine_tuning=False)
     least = {"learning_rate": rate, "weight_decay": 0.2, "dropout": 0.1}
-    raised = {
+    raised: dict[str, Any] = {
         name: max(getattr(chosen, name), value)
         for name, value in least.items()
         if getattr(given, name) is None

@@ -9,7 +9,7 @@ from transformer import machine
 from transformer.text.languages import Language
 
 PUBLISHER = "Helsinki-NLP"
-BIG_MODEL_BYTES = 4 * 240_000_000  # about those of a tc-big model in float32
+BIG_MODEL_WEIGHTS = 240_000_000  # about those of a tc-big model
 _HUB_CODES = {"fil": "tl", "nb": "no"}
 
 
@@ -42,7 +42,7 @@ def candidates(source: str, target: str, to_train: bool) -> list[str]:
         bases = (Language(code).base for code in (source, target))
         pair = "-".join(_HUB_CODES.get(base, base) for base in bases)
         names = [f"opus-mt-tc-big-{pair}", f"opus-mt-{pair}", f"opus-tatoeba-{pair}"]
-    copies = 5 + machine.streams() if to_train else 3
-    if copies * BIG_MODEL_BYTES > machine.memory() / 2:  # the other half is for all else
+    copies = machine.training_copies(BIG_MODEL_WEIGHTS) if to_train else 3
+    if copies * 4 * BIG_MODEL_WEIGHTS > machine.memory() / 2:  # the other half is for all else
         names.sort(key=lambda name: "-big-" in name)
     return [f"{PUBLISHER}/{name}" for name in names]
