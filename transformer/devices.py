@@ -235,8 +235,7 @@ def is_chief(strategy: "tf.distribute.Strategy") -> bool:
 
 
 def agreement(strategy: "tf.distribute.Strategy") -> Callable[..., list[float]]:
-    """Return a function that gives every machine each machine's numbers summed, once all have
-    called it.
+    """Return a function that waits for all machines, and sums their numbers.
 
     Machines must take the same steps, though their clocks and signals differ.
     """

@@ -203,9 +203,7 @@ class Transformer(KerasModel):
     def states(
         self, source: tf.Tensor, target: tf.Tensor, masks: Any, seed: tf.Tensor | None = None
     ) -> tf.Tensor:
-        """Return the decoder's output before it is projected to the vocabulary, `[tokens,
-        d_model]`.
-        """
+        """Return the decoder's output `[tokens, d_model]`, not yet projected to logits."""
         source_mask, target_mask, memory_mask = masks
         memory = self.encode(source, source_mask, seed)
         x, target_mask = self._embed(TARGET, target, seed=seed), self.decoder_positions(target_mask)

@@ -80,9 +80,7 @@ def _download_all(builder: Any, urls: Any, folder: Path) -> Any:
 
 
 def _file_name(url: str, infos: dict[str, Any]) -> str:
-    """Return the address's last part, with a tag in front unless it is known to be the only such
-    file.
-    """
+    """Return the address's last part, with a tag in front if another file may share it."""
     name = url.rpartition("/")[2]
     if [other for other in infos if other.endswith(f"/{name}")] != [url]:
         name = f"{hashlib.sha256(url.encode()).hexdigest()[:8]}-{name}"

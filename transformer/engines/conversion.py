@@ -21,7 +21,7 @@ class NotConvertible(InputError):
     """The weights are not those of the stock layers."""
 
 
-def write_ctranslate2(stored: StoredModel, folder: Path, quantize: str | None = None) -> None:
+def write_ctranslate2(stored: StoredModel, folder: Path, in_int8: bool = False) -> None:
     """Fill the existing `folder` with a model that `ctranslate2.Translator` opens."""
     from ctranslate2 import specs  # imports torch, where that is installed
 
@@ -48,9 +48,9 @@ def write_ctranslate2(stored: StoredModel, folder: Path, quantize: str | None = 
         )
     try:
         for name in ("encoder", "decoder"):
-            _set_layers(getattr(spec, name), name, shape, stored.weights)
+            _set_layers(getattr(spec, name), name, shape, stored.weights, in_int8)
             _set_positions(getattr(spec, name), name, stored)
-        _set_tables(spec, stored, copies=quantize is not None)
+        _set_tables(spec, stored, in_int8)
     except KeyError as error:
         raise NotConvertible(
             f"{stored.weights.path} lacks {error}: it is another model's."
@@ -64,15 +64,28 @@ def write_ctranslate2(stored: StoredModel, folder: Path, quantize: str | None = 
     config.add_source_eos, config.layer_norm_epsilon = True, style.norm_epsilon
     config.add_attribute(ALIGNS, True)
     spec.validate()
-    spec.optimize(quantization=quantize)
+    spec.optimize()
     spec.save(str(folder))
 
 
-def _set_tables(spec: Any, stored: StoredModel, copies: bool) -> None:
-    """Give the embedding tables to CTranslate2's model.
+def _set_matrix(spec: Any, matrix: np.ndarray, in_int8: bool) -> None:
+    """Give a layer its weight, in float32 or as int8 with a scale for each row.
 
-    Quantising overwrites what it is given, so then each part gets a copy of a shared table.
+    A CPU without VNNI multiplies two neighbouring weights by inputs of up to 255, and adds the
+    products in 16 bits. With CTranslate2's own scales that overflows, which distorts every score.
+    So here the sum of two neighbours must fit into int8 too.
     """
+    if not in_int8:
+        spec.weight = matrix
+        return
+    largest_weight = np.abs(matrix).max(axis=1)
+    largest_sum = np.abs(matrix[:, :-1] + matrix[:, 1:]).max(axis=1, initial=1e-12)
+    spec.weight_scale = 127 / np.maximum(largest_weight, largest_sum)
+    spec.weight = np.rint(matrix * spec.weight_scale[:, None]).astype(np.int8)
+
+
+def _set_tables(spec: Any, stored: StoredModel, in_int8: bool) -> None:
+    """Give the embedding tables to CTranslate2's model."""
     shape, weights, tokenizer = stored.architecture, stored.weights, stored.tokenizers.target
     tables = {
         name: _shaped(weights, f"{name}.table", rows, shape.d_model)
@@ -80,7 +93,7 @@ def _set_tables(spec: Any, stored: StoredModel, copies: bool) -> None:
     }
     parts = spec.encoder.embeddings[0], spec.decoder.embeddings, spec.decoder.projection
     for part, name in zip(parts, shape.tables, strict=True):
-        part.weight = tables[name].copy() if copies else tables[name]
+        _set_matrix(part, tables[name], in_int8)
     if (scale := shape.style.embedding_scale) is not None:
         # It takes a number for the scale, but only a truth value for none.
         spec.encoder.scale_embeddings = spec.decoder.scale_embeddings = scale != 1 and float(scale)
@@ -108,7 +121,7 @@ def _set_positions(stack: Any, name: str, stored: StoredModel) -> None:
 
 
 def _set_layers(
-    stack: Any, name: str, shape: Architecture, weights: Mapping[str, np.ndarray]
+    stack: Any, name: str, shape: Architecture, weights: Mapping[str, np.ndarray], in_int8: bool
 ) -> None:
     style, heads_width = shape.style, shape.num_heads * shape.head_size
     sizes = dict.fromkeys(("query", "key", "value"), (shape.d_model, heads_width))
@@ -123,7 +136,7 @@ def _set_layers(
     def linear(spec: Any, path: str, *parts: str) -> None:
         """Fuse several of our projections into one. Keys have no bias."""
         kernels = [_shaped(weights, f"{path}.{part}.kernel", *sizes[part]) for part in parts]
-        spec.weight = np.concatenate(kernels, 1).T.copy()
+        _set_matrix(spec, np.concatenate(kernels, 1).T.copy(), in_int8)
         if style.biases:
             zeros = np.zeros(kernels[0].shape[1], np.float32)
             spec.bias = np.concatenate([weights.get(f"{path}.{p}.bias", zeros) for p in parts])

@@ -29,12 +29,14 @@ def chosen_precision(stored: StoredModel, device: str, precision: str) -> str:
 
     if precision != "auto":
         return precision
+    if stored.folder.is_converted():  # CTranslate2's own quantisation overflows on some CPUs
+        return "default"
     on_cpu = device == "cpu" or (device == "auto" and not ctranslate2.get_cuda_device_count())
     # CTranslate2 lists a type only if this CPU has fast instructions for it.
     is_fast = on_cpu and "int8" in ctranslate2.get_supported_compute_types("cpu")
     if is_fast and machine.is_large(stored.architecture.weight_count):  # a small one gains little
         return "int8"
-    return "default" if stored.folder.is_converted() else "float32"
+    return "float32"
 
 
 def open_copy(stored: StoredModel, device: str, precision: str, streams: int | None = None) -> Any:
@@ -95,7 +97,7 @@ def _write_checked(stored: StoredModel, folder: Path, precision: str) -> None:
         write_ctranslate2(stored, folder)
         if not reproduces_probe(stored, _opened(folder, "cpu", "float32", None)):
             raise NotConvertible(f"{stored.folder} was trained with other layers.")
-    write_ctranslate2(stored, folder, "int8" if precision == "int8" else None)
+    write_ctranslate2(stored, folder, in_int8=precision == "int8")
 
 
 def _opened(folder: Path, device: str, precision: str, streams: int | None) -> Any:

@@ -49,6 +49,7 @@ class Engine(Protocol):
         """Return the log-probability of each target and its end."""
 
     def align(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[np.ndarray]:
-        """Return each pair's attention in that layer, `[target, source]`, without tags and end
-        tokens.
+        """Return each pair's attention in `alignment_layer`, as `[target, source]`.
+
+        Tags and end tokens are left out.
         """

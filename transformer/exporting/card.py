@@ -135,7 +135,5 @@ def _use(stored: StoredModel, kind: str) -> str:
 
 
 def _plain(text: str) -> str:
-    """Return a user's words, with all that Markdown or HTML could act on written as a character
-    code.
-    """
+    """Escape a user's words, so that neither Markdown nor HTML acts on them."""
     return re.sub(r"[^\w ,./;:()-]|_|(?<=www)\.|:(?=//)", lambda m: f"&#{ord(m[0])};", text)

@@ -38,7 +38,7 @@ def export(stored: StoredModel, options: ExportOptions) -> Path:
             write_weights(copy.weights, stored.weights, stored.weights.about, stored.probe)
             copy.write_record(record)
         elif options.format == "ctranslate2":
-            write_ctranslate2(stored, draft, options.quantize)
+            write_ctranslate2(stored, draft, in_int8=options.quantize == "int8")
             copy.write_converted_record(record)
         elif options.format == "tflite":
             devices.import_tensorflow()

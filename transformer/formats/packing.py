@@ -68,9 +68,7 @@ class File:
         return self.path.stat().st_size
 
     def contents(self) -> list["File"]:
-        """Return the files in a zip archive, without notes and licences, or else the
-        file itself.
-        """
+        """Return the files in a zip archive, except notes and licences, or else the file itself."""
         import zipfile
 
         files = [self]

@@ -302,8 +302,9 @@ def _files(paths: Paths, encoding: str | None) -> list[File]:
 
 
 def _corpora(where: File | Path, files: list[File], request: Request) -> list[list[File]]:
-    """Return the corpora in a file, an archive or a folder: files of pairs, or two
-    aligned sides.
+    """Return the corpora in a file, an archive or a folder.
+
+    Each is a file of pairs, or two aligned sides.
     """
     if len(files) == 1:
         return [files]

@@ -95,9 +95,7 @@ def _text(
 def _placeholder(
     code: Element, placeholders: dict[tuple[str, int], str], seen: dict[str, int]
 ) -> str:
-    """Return a variable such as %s as it is written, and other content, such as an
-    image, as {1}.
-    """
+    """Return a variable such as %s as it is written, and other content as {1}."""
     native = html.unescape(_native(code)).strip()  # some tools escape it twice
     identity = code.get("x") or code.get("id") or native
     seen[identity] = seen.get(identity, 0) + 1

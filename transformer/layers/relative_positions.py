@@ -19,8 +19,9 @@ class RelativePositions(Layer):
         self._reach, self._buckets = style.max_distance, _buckets(style, two_way)
 
     def call(self, hidden: tf.Tensor, position: tf.Tensor | None = None) -> tf.Tensor:
-        """Add the biases `[batch, heads, queries, keys]`, for a query at every key or at
-        `position`.
+        """Add the biases `[batch, heads, queries, keys]`.
+
+        There is a query at every key, or only one at `position` if that is given.
         """
         keys = tf.range(tf.shape(hidden)[-1])
         queries = keys if position is None else tf.reshape(position, [1])

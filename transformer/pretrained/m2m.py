@@ -53,9 +53,7 @@ def describe(repository: Folder, config: dict[str, Any]) -> Blueprint:
 
 
 def _languages(repository: Folder, first: int) -> dict[str, int]:
-    """Return each tag's row: as a file states it or else, from `first` on, in their
-    list's order.
-    """
+    """Return each tag's row as a file states it, or else counted from `first`."""
 
     def tags(rows: dict[Any, Any]) -> dict[str, int]:
         return {tag: int(row) for tag, row in rows.items() if _LANGUAGE.fullmatch(tag)}

@@ -46,8 +46,9 @@ def parse(model: bytes) -> Any:
 def renumbered(
     models: Sequence[bytes], rows: Mapping[str, int], start: int, tags: Collection[str] = ()
 ) -> list[Vocabulary]:
-    """Return a vocabulary for each of the models that share one table, in which a piece has its
-    `rows`.
+    """Return a vocabulary for each of the models that share one embedding table.
+
+    `rows` gives each piece's place in that table.
 
     The row `start` becomes that of an id of its own, apart from padding and the end. Rows of no
     piece are left out, and `tags` become ids that no text can spell.

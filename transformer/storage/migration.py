@@ -52,9 +52,7 @@ def encode(record: Record | BareRecord) -> bytes:
 
 
 def _check_keys(wanted: dict[str, Any], found: dict[str, Any]) -> None:
-    """Refuse a record that lacks a key, for a default in its place would change the run
-    silently.
-    """
+    """Refuse a record that lacks a key, because a default would silently change the run."""
     for key, value in wanted.items():
         if key not in found:
             raise KeyError(key)

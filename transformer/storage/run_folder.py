@@ -140,9 +140,7 @@ class RunFolder:
         return self._cache / f"ctranslate2-{key[:16]}"
 
     def checkpoint_files(self) -> dict[Path, list[Path]]:
-        """Return the files of each checkpoint on the disk, whole or not, by its prefix; oldest
-        first.
-        """
+        """Return the files of each checkpoint, whole or not, by prefix and oldest first."""
         found: dict[int, list[Path]] = {}
         for path in self.path.glob("ckpt-*"):
             if match := _CHECKPOINT_FILE.fullmatch(path.name):

@@ -44,9 +44,7 @@ def text_scores(hypotheses: Sequence[str], references: Sequence[str]) -> dict[st
 
 
 def error_rates(hypotheses: Sequence[str], references: Sequence[Sequence[str]]) -> dict[str, float]:
-    """Return the edits for each word and each character, against each sentence's
-    nearest reference.
-    """
+    """Return the word and character error rates, against each nearest reference."""
     import jiwer
 
     def edits_and_length(found: Any) -> tuple[int, int]:

@@ -43,9 +43,7 @@ class Alphabet:
         return "".join(parts) + text[done:]
 
     def shortens(self, text: str, other: str) -> bool:
-        """Return whether the model has larger pieces for the other spelling, and so has seen it
-        more.
-        """
+        """Return whether the model has seen the other spelling more, judging by its pieces."""
         first, second = self._tokenizer.encode([text, other])
         return len(second) < len(first)
 
@@ -53,9 +51,7 @@ class Alphabet:
         return self._tokenizer.has_piece(character)
 
     def _foreign(self, text: str, lacking: set[str]) -> set[tuple[int, int]]:
-        """Return a pattern for runs of an unknown script, and for unknown letters of a
-        known one.
-        """
+        """Return the spans of runs in an unknown script, and of single unknown letters."""
         found = set()
         for word in _WORD.finditer(text):
             if lacking.isdisjoint(word[0]):

@@ -107,16 +107,12 @@ class Tokenizer:
         return number != self.special.unknown and not self._processor.is_unused(number)
 
     def lacks_tag(self, text: str) -> str | None:
-        """Return the tag that is typed before `text`, if this has pieces for others but
-        not for it.
-        """
+        """Return the tag typed before `text`, if this knows other tags but not that one."""
         tag = split_tag(text)[0].strip()
         return tag if tag and not self.has_piece(tag) and self._has_tags else None
 
     def unknown(self, characters: Iterable[str]) -> set[str]:
-        """Return the characters that `encode` has no piece for, in the form that it
-        would look up.
-        """
+        """Return the characters that `encode` has no piece for, as it would look them up."""
         letters = {letter for c in characters for letter in self._processor.normalize(c)}
         return {c for c in letters if self.special.unknown in self._processor.encode(c)}
 

@@ -130,9 +130,7 @@ class Checkpoints:
         return contents
 
     def _frozen_values(self, names: Collection[str]) -> dict[str, np.ndarray]:
-        """Read the frozen weights from their own file or, if that is lost, from the
-        best weights.
-        """
+        """Read the frozen weights from their file, or from the best weights if it is lost."""
         for path in (self.folder.frozen, self.folder.weights):
             with contextlib.suppress(DamagedWeights):
                 weights = Weights(path, "")

@@ -112,8 +112,9 @@ def trained_variables(adapter: ModelAdapter, freeze: Sequence[str]) -> list[kera
 
 
 def named_state(optimizer: keras.optimizers.Optimizer) -> dict[str, tf.Variable]:
-    """Return the optimizer's variables as `momentum.0`, `momentum.1`, ..., however Keras orders
-    them.
+    """Return the optimizer's variables by names that do not depend on Keras's order.
+
+    The names are `momentum.0`, `momentum.1` and so on.
     """
     seen: Counter[str] = Counter()
     named = {}

@@ -82,9 +82,7 @@ class Placement:
         return tf.function(function, None if self.fixed_shapes else signature, autograph=False)
 
     def inference(self, function: Callable, signature: Sequence[tf.TensorSpec]) -> Any:
-        """Return a graph that gives every replica the same input, and returns the first one's
-        output.
-        """
+        """Return a graph that gives all replicas one input, and returns the first's output."""
         compiled = self.compile(function)
 
         def everywhere(*inputs: tf.Tensor) -> Any:

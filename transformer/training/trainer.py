@@ -198,9 +198,7 @@ class Trainer:
             self._stopping.requested = reason
 
     def evaluate(self, data: Any) -> dict[str, float]:
-        """Return every validation figure, on all of `data`, with the weights that `predict` would
-        use.
-        """
+        """Return every validation figure on all of `data`, with the weights of `predict`."""
         self._recall_input_keys()
         held_out = self._held_out(data, "data")
         self._restore_if_untrained()

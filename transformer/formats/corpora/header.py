@@ -52,9 +52,7 @@ class Heading:
 
 
 def fold(name: str) -> str:
-    """Return a name without the differences that people do not mean: case, spaces and
-    underscores.
-    """
+    """Return a name without the differences of case, spaces and underscores."""
     return re.sub(r"[\s_-]+", "", name.casefold())
 
 
