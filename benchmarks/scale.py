@@ -2,36 +2,30 @@
 
 import argparse
 import os
+import random
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-import numpy as np
+from benchmarks import commands
+from transformer import read_pairs
 
 TRAIN = Path(__file__).parent.parent / "train.py"
-WORDS, BLOCK = 50_000, 50_000
 
 
-def generate(path: Path, pairs: int) -> None:
-    """Sentences of 5 to 25 made-up words, with Zipf's frequencies, translated word for word."""
-    rng = np.random.default_rng(0)
-    lexicons = [
-        np.array(
-            ["".join(rng.choice(list(letters), 2 + len(str(i)) + i % 2)) for i in range(WORDS)],
-            object,
-        )
-        for letters in ("aeioutnshrdlcmwfg", "aeiuäöenrstdhlgbk")
+def generate(path: Path, multi30k: Path, pairs: int) -> None:
+    """Join two random captions for each pair, so that the noise filter sees real languages."""
+    captions = [
+        (" ".join(source.split()), " ".join(target.split()))
+        for source, target in read_pairs(*commands.multi30k_files(multi30k, "train"))
     ]
-    frequencies = 1 / np.arange(1, WORDS + 1)
+    generator = random.Random(0)
     with path.open("w", encoding="utf-8") as file:
-        for done in range(0, pairs, BLOCK):
-            ends = np.cumsum(rng.integers(5, 26, min(BLOCK, pairs - done))).tolist()
-            words = rng.choice(WORDS, ends[-1], p=frequencies / frequencies.sum())
-            left, right = (lexicon[words].tolist() for lexicon in lexicons)
-            for a, b in zip([0, *ends], ends, strict=False):
-                file.write(f"{' '.join(left[a:b])}.\t{' '.join(right[a:b])}.\n")
+        for _ in range(pairs):
+            first, second = generator.choices(captions, k=2)
+            file.write(f"{first[0]} {second[0]}\t{first[1]} {second[1]}\n")
 
 
 def measure(*arguments: str | Path) -> str:
@@ -45,13 +39,15 @@ def measure(*arguments: str | Path) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("multi30k", type=Path, help="the folder with train.en.gz and the others")
     parser.add_argument("pairs", type=int, nargs="*", default=[500_000, 5_000_000])
-    for pairs in parser.parse_args().pairs:
+    flags = parser.parse_args()
+    for pairs in flags.pairs:
         with tempfile.TemporaryDirectory() as scratch:
-            generate(data := Path(scratch, "pairs.tsv"), pairs)
+            generate(data := Path(scratch, "pairs.tsv"), flags.multi30k, pairs)
             size = f"{pairs:,} pairs ({data.stat().st_size / 1e6:,.0f} MB)"
-            for name, flags in ("with", []), ("without", ["--no-filter"]):
-                result = measure(data, "--checkpoint-folder", Path(scratch, name), *flags)
+            for name, switch in ("with", []), ("without", ["--no-filter"]):
+                result = measure(data, "--checkpoint-folder", Path(scratch, name), *switch)
                 print(f"{size} to the first step, {name} the noise filter: {result}", flush=True)
 
 
