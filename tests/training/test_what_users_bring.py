@@ -79,6 +79,16 @@ def test_a_model_that_reads_the_future_is_refused(tmp_path):
     assert toys.trainer(tmp_path, net=Attending(inverts=True)).fit(DATA)
 
 
+def test_rounding_that_depends_on_the_row_is_not_taken_for_reading_the_future(tmp_path):
+    class RoundsLaterRowsDifferently(Attending):
+        def call(self, source, target, training, own, ahead, across):
+            logits = super().call(source, target, training, own, ahead, across)
+            is_late = tf.range(tf.shape(logits)[0]) >= 2
+            return logits * tf.where(is_late, 1.001, 1.0)[:, None, None]
+
+    assert toys.trainer(tmp_path, net=RoundsLaterRowsDifferently(inverts=True)).fit(DATA)
+
+
 class Keyed(keras.Model):
     """It looks its target up first, and has a table of 7 positions."""
 

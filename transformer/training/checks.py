@@ -102,10 +102,15 @@ def check_causality(adapter: ModelAdapter, batch: Batch) -> None:
         return
     changed = target.copy()
     changed[kept:] = target[kept:] % max((adapter.vocab_sizes[TARGET] or 0) - 1, 1) + 1
+
+    def early_logits(ids: np.ndarray) -> np.ndarray:
+        """Call the model on one row, because a CPU rounds the rows of one batch differently."""
+        logits = adapter.logits(tf.constant(source[None]), tf.constant(ids[None]))
+        return logits.numpy()[0, :kept]
+
     # The same row twice shows how much a model varies by chance.
-    inputs = np.stack([source] * 3), np.stack([target, target, changed])
     with adapter.in_float32(), explained_errors():
-        first, again, other = adapter.logits(*map(tf.constant, inputs)).numpy()[:, :kept]
+        first, again, other = early_logits(target), early_logits(target), early_logits(changed)
     noise = 10 * np.abs(again - first).max() + 1e-6 * np.abs(first).max() + 1e-4 * first.std()
     if np.abs(other - first).max() > noise:
         raise InputError(
