@@ -3,7 +3,7 @@
 import re
 from pathlib import PurePath
 
-from transformer.text.languages import Language
+from transformer.text.languages import Language, language_named_by
 
 _CODE = r"(?:[a-z]{2}|fil)(?:[-_][A-Z][a-z]{3})?(?:[-_](?:r?[A-Z]{2}|419))?"
 _IN_NAME = re.compile(rf"(?:^|[._-])({_CODE})$")
@@ -20,6 +20,6 @@ def language_of_path(path: PurePath) -> str | None:
     name = _IN_NAME.search(path.stem)
     is_platform = path.parent.name.startswith("values") or path.parent.suffix == ".lproj"
     for code in [by_folder] if is_platform else [name and name[1], by_folder]:
-        if code and Language(code).tag:
+        if code and (Language(code).tag if is_platform else language_named_by(code)):
             return Language(code).tag if path.parent.name.startswith("values") else code
     return None

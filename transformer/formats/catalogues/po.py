@@ -26,7 +26,7 @@ from transformer.formats.units import (
     read_bytes,
 )
 from transformer.text.codes import arguments
-from transformer.text.languages import Language, Languages
+from transformer.text.languages import Language, Languages, language_named_by
 from transformer.text.plurals import ENGLISH_PLURALS, Plurals, gettext_rule
 from transformer.text.segments import Entry
 
@@ -114,7 +114,7 @@ def _languages(fields: dict[str, str], file: File) -> Languages:
     path = PurePosixPath(file.member or file.path.absolute().as_posix())
     in_tree = path.parent.name == "LC_MESSAGES"
     place = path.parent.parent.name if in_tree else plain_name(path.name).stem
-    is_language = re.fullmatch(r"[a-z]{2}([-_@]\w{2,8})?", place) and Language(place).tag
+    is_language = re.fullmatch(r"[a-z]{2}([-_@]\w{2,8})?", place) and language_named_by(place)
     target = fields.get("language") or (place if is_language else None)
     return fields.get("x-source-language") or None, target
 
