@@ -92,8 +92,13 @@ def _set_tables(spec: Any, stored: StoredModel, in_int8: bool) -> None:
         for name, rows in shape.table_rows.items()
     }
     parts = spec.encoder.embeddings[0], spec.decoder.embeddings, spec.decoder.projection
+    owners: dict[str, Any] = {}  # the first part with each table, which quantises it for all
     for part, name in zip(parts, shape.tables, strict=True):
-        _set_matrix(part, tables[name], in_int8)
+        if name in owners:
+            part.weight, part.weight_scale = owners[name].weight, owners[name].weight_scale
+        else:
+            _set_matrix(part, tables[name], in_int8)
+            owners[name] = part
     if (scale := shape.style.embedding_scale) is not None:
         # It takes a number for the scale, but only a truth value for none.
         spec.encoder.scale_embeddings = spec.decoder.scale_embeddings = scale != 1 and float(scale)
