@@ -68,3 +68,12 @@ def test_the_page_sorts_in_a_browser(compare, tmp_path):
             cells = page.locator("table").last.locator("td:first-child")
             orders.append(cells.all_inner_texts())
     assert orders == [["1", "2"], ["2", "1"]]
+
+
+def test_no_stored_path_is_shown(cli, trained, copy, tmp_path):
+    config = json.loads((copy / "config.json").read_text())
+    config["run"]["settings"]["init_from"] = "/home/someone/secret-project/base"
+    (copy / "config.json").write_text(json.dumps(config))
+    data, page = toys.write_pairs(tmp_path / "test.tsv", PAIRS), tmp_path / "report.html"
+    _, out, _ = cli("evaluate", data, "--model", trained, "--against", copy, "--report", page)
+    assert "base" in out and "secret-project" not in out + page.read_text()

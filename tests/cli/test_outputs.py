@@ -101,3 +101,10 @@ def test_a_memory_with_an_extra_tab_is_refused(cli, trained, home):
     memory = toys.write_pairs(home / "memory.tsv", rows)
     status, _, error = cli("translate", "dog", "--memory", memory, "--model", trained)
     assert (status, "line 21 has 3 cells" in error) == (2, True)
+
+
+def test_output_that_does_not_end_fails_in_a_pipe_as_in_a_file(cli, trained, home, monkeypatch):
+    monkeypatch.setattr("transformer.storage.stored_model.StoredModel.target_limit", 1)
+    command = "translate", "red dog runs.", "--model", trained
+    assert cli(*command)[:2] == (2, "\n")
+    assert cli(*command, "--output=new.txt")[0] == 2

@@ -94,10 +94,46 @@ def test_a_run_that_began_without_the_filter_resumes_without_it(cli, tmp_path):
 
 @pytest.mark.parametrize("text", ["Größe", "Привет", "it’s", "déjà vu", "Ελλάδα"])
 def test_utf8_that_was_read_as_windows_1252_is_told_from_right_text(text):
-    assert not is_misencoded(text)
-    assert is_misencoded(text.encode().decode("cp1252", "replace"))
+    assert not is_misencoded(text, set(text))
+    assert is_misencoded(text.encode().decode("cp1252", "replace"), set(text))
 
 
-@pytest.mark.parametrize("text", ["SÃO PAULO", "Âge", "« déjà\xa0»", "See a.org/x?page=2", "Why?"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("SÃO PAULO", "Âge", "« déjà\xa0»", "See a.org/x?page=2", "Why?", "ATÉ AMANHÃ…"),
+        *("Co to máš…", "„To je náš“, řekl.", "Dat lea dehálaš ášši.", "«PÅ»"),
+    ],
+)
 def test_unusual_but_right_text_is_not_taken_for_mis_encoded(text):
-    assert not is_misencoded(text)
+    assert not is_misencoded(text, set(text))
+
+
+def test_an_edited_table_is_kept_and_an_equal_one_is_not_written_twice(tmp_path):
+    table = tmp_path / "rejected.tsv"
+    for _ in range(2):
+        prepare([*CLEAN, ("Hello", "")], rejected=table)
+    assert (list(tmp_path.iterdir()), table.stat().st_mode & 0o077) == ([table], 0)
+    edited = table.read_text().replace("Hello\t", "Hello\tHallo")
+    table.write_text(edited)
+    with pytest.warns(UserWarning, match=r"rejected\.new-1\.tsv"):
+        prepare([*CLEAN, ("Hello", "")], rejected=table)
+    assert table.read_text() == edited
+    assert [row["target"] for row in rejected(tmp_path / "rejected.new-1.tsv")] == [""]
+
+
+def test_rows_that_are_not_yet_translated_are_no_sign_of_a_slip():
+    untranslated = [(source, "") for source, _ in CLEAN[360:]]
+    data = prepare(CLEAN[:360] + untranslated, task="translation")
+    assert len(data.train.targets) + len(data.valid.targets) == 360
+
+
+@pytest.mark.parametrize("end", [5100, 6000])
+def test_a_short_stretch_that_is_out_of_step_is_dropped(tmp_path, end):
+    pairs, first = list(itertools.islice(read_pairs(STARTER), 6001)), end - 150
+    pairs[first:end] = [(pairs[i][0], pairs[i + 1][1]) for i in range(first, end)]
+    with pytest.warns(UserWarning, match="out of step from about pair"):
+        prepare(pairs[:6000], task="translation", rejected=tmp_path / "rejected.tsv")
+    dropped = {row["source"] for row in rejected(tmp_path / "rejected.tsv")}
+    slipped = {source for source, _ in pairs[first:end]}
+    assert len(slipped - dropped) <= 5 and len(dropped - slipped) <= 15

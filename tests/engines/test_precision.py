@@ -1,4 +1,4 @@
-"""int8 is the default for large models only."""
+"""int8 is the default only for a large model that it hardly changes."""
 
 from types import SimpleNamespace
 
@@ -10,6 +10,7 @@ from transformer import InputError, Translator
 from transformer.engines import conversion, copies
 from transformer.storage.run_folder import RunFolder
 from transformer.storage.stored_model import StoredModel
+from transformer.storage.weights import write_weights
 
 SOURCES = [source for source, _ in toys.pairs(20, seed=3)]
 
@@ -28,6 +29,22 @@ def test_a_small_model_stays_in_float32_and_a_large_one_takes_int8(trained, monk
     large = Translator.load(trained)
     assert scores(large) == scores(coarse)
     assert large.score(["red dog."], ["rot Hund."]) == exact.score(["red dog."], ["rot Hund."])
+
+
+def test_a_model_with_outliers_stays_in_float32(copy, monkeypatch):
+    folder = RunFolder(copy)
+    weights = folder.read_weights()
+    arrays = dict(weights)
+    for stack in "encoder", "decoder":  # the same function, with one unit 1,000 times as large
+        path = f"{stack}.0.feed_forward"
+        arrays[f"{path}.inner.kernel"][:, :4] *= 1000
+        arrays[f"{path}.inner.bias"][:4] *= 1000
+        arrays[f"{path}.outer.kernel"][:4] /= 1000
+    write_weights(folder.weights, arrays, weights.about, weights.probe)
+    monkeypatch.setattr("transformer.machine.LARGE_MODEL", 1)
+    exact, coarse = (scores(Translator.load(copy, precision=name)) for name in ("float32", "int8"))
+    assert coarse != pytest.approx(exact, abs=0.5)
+    assert scores(Translator.load(copy)) == exact
 
 
 def test_a_cpu_without_fast_int8_keeps_float32(trained, monkeypatch):
@@ -57,3 +74,5 @@ def test_a_large_export_keeps_the_precision_that_it_was_given(trained, cli, tmp_
     exact = scores(Translator.load(export, precision="float32"))
     monkeypatch.setattr("transformer.machine.LARGE_MODEL", 1)
     assert scores(Translator.load(export)) == exact
+    with pytest.raises(InputError, match="export it again with --quantize int8"):
+        Translator.load(export, precision="int8")

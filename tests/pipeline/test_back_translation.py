@@ -110,3 +110,27 @@ def test_a_first_stage_that_harms_the_starting_model_is_not_built_on(trained, fi
     assert float(first_stage.read_table(first_stage.history)[-1]["test_chrf"]) < 90
     assert float(last_stage.read_table(last_stage.validations)[0]["valid_chrf"]) > 95
     assert Translator.load(tmp_path).translate("red dog.") == "rot Hund."
+
+
+def test_a_run_that_died_in_stage_2_is_private_and_gives_way_to_no_other(
+    finished, tmp_path, monkeypatch
+):
+    def fill_the_disk(*_):
+        raise OSError(28, "No space left on device")
+
+    folder, text = tmp_path / "run", finished[1]
+    with (
+        monkeypatch.context() as patch,
+        pytest.raises(InputError, match=r"synthetic\.tsv: No space"),
+    ):
+        patch.setattr(back_translation.searching, "search", fill_the_disk)
+        run(folder, text, max_steps=5)
+    for private in folder / "synthetic.tsv", *folder.glob("cache/data-*"):
+        assert private.stat().st_mode & 0o077 == 0
+    before = toys.contents(folder)
+    (tmp_path / "other.de").write_text("\n".join(TEXT[:-1]), encoding="utf-8")
+    with pytest.raises(InputError, match="differs in the monolingual text"):
+        run(folder, tmp_path / "other.de", max_steps=5)
+    with pytest.raises(InputError, match="differs in the training data"):
+        train(PAIRS, checkpoint_folder=folder, max_steps=1, quiet=True)
+    assert toys.contents(folder) == before

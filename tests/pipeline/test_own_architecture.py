@@ -152,3 +152,15 @@ def test_the_papers_recipe_does_not_depend_on_the_number_of_cores(tmp_path, monk
         weights.append(toys.flat(Transformer.load(folder)))
     assert np.array_equal(*weights)
     assert not RunFolder(folder).read_record().protect
+
+
+def test_a_budget_in_minutes_times_the_users_own_model(tmp_path, monkeypatch):
+    timed = []
+    monkeypatch.setattr(Trainer, "train_step", lambda self, *batch: timed.append(self.model))
+
+    def build(source_size, target_size):
+        return Transformer(source_size, target_size, **toys.SMALL, name="mine")
+
+    options = {"max_minutes": 1, "dry_run": True, "quiet": True}
+    train(toys.pairs(100), architecture=build, checkpoint_folder=tmp_path, **options)
+    assert {model.name for model in timed} == {"mine"}

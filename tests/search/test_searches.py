@@ -28,7 +28,7 @@ def start(sentences):
 
 def beam(sentences, width, penalty=1.0):
     first = tf.ones(len(sentences), tf.int32)
-    return tf.function(lambda c: beam_search(step, c, first, LENGTH, END, width, penalty))(
+    return tf.function(lambda c: beam_search(step, c, first, LENGTH, END, width, width, penalty))(
         start(sentences)
     )
 
@@ -80,5 +80,14 @@ def test_finished_sentences_cost_nothing_more():
     greedy_search(ends_in_turn, start([0, 1, 2]), tf.ones([3, 1], tf.int32), 9, END)
     assert rows == [3, 2, 1]
     rows.clear()
-    beam_search(ends_in_turn, start([0, 1, 2]), tf.ones(3, tf.int32), 9, END, 1, 1.0)
+    beam_search(ends_in_turn, start([0, 1, 2]), tf.ones(3, tf.int32), 9, END, 1, 1, 1.0)
     assert rows == [3, 2, 1]
+
+
+def test_poor_hypotheses_that_finish_early_do_not_end_the_search():
+    def spells_twelve_letters(ids, position, cache):  # at each step, ending is its second choice
+        logits = [-1e9, 5.0, -1.0, 0.0] if position < 12 else [-1e9, 0.0, -1.0, 5.0]
+        return tf.tile([logits], [len(ids), 1]), cache
+
+    found = beam_search(spells_twelve_letters, start([0]), tf.ones(1, tf.int32), 20, END, 2, 3, 1.0)
+    assert np.trim_zeros(found.ids[0, 0].numpy()).tolist() == [1] * 12 + [END]

@@ -100,6 +100,11 @@ def test_a_large_body_is_refused_before_it_is_sent_or_as_it_comes(client):
     assert "limit of 1 MiB" in reply.json()["error"]
 
 
+@pytest.mark.parametrize("q", ["dog" + " " * 9_997, ["dog."] * 500])
+def test_a_request_at_the_limits_is_answered(client, q):
+    assert client.post("/translate", json={**ASK, "q": q, "alternatives": 7}).status_code == 200
+
+
 def test_a_file_comes_back_under_a_name_that_chooses_no_path(client):
     reply = client.post("/translate_file", data=ASK, files={"file": ("../../app.po", PO)}).json()
     fetched = client.get(reply["translatedFileUrl"])

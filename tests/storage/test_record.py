@@ -120,3 +120,16 @@ def test_a_direction_is_chosen_by_any_spelling_or_refused_with_those_there_are()
         record.toward(None, "zh", "it")
     with pytest.raises(InputError, match=r"not translate into fr. It translates en to de"):
         decoded(OLD).toward(None, "fr", "it")
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_early_run_that_names_no_languages_gets_no_rules_for_translations(tmp_path, version):
+    folder = shutil.copytree(KEPT / f"format-{version}", tmp_path / "run")
+    config = json.loads((folder / "config.json").read_text())
+    config |= {"source_lang": None, "target_lang": None, "protect": True}
+    (folder / "config.json").write_text(json.dumps(config))
+    translator, text = Translator.load(folder), "red dog 25 runs 40."
+    (result,) = translator.results(text)
+    assert result.translation == translator.with_protection(False).translate(text)
+    assert "25" not in result.translation and not result.warnings
+    assert translator.translate("red dog runs. Big cat.").count(".") == 2

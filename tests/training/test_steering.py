@@ -10,6 +10,7 @@ import tensorflow as tf
 from tests import toys
 from transformer import Callback, InputError
 from transformer.config.options import OPTIMIZERS, TrainerOptions
+from transformer.storage.run_folder import RunFolder
 from transformer.storage.variables import named_weights
 from transformer.training import loop, schedule, validation
 from transformer.training.reports.progress import verdict
@@ -351,3 +352,45 @@ def test_a_perplexity_past_float32_is_reported_and_stops_nothing(tmp_path):
     net.decoder_norm.scale.assign(net.decoder_norm.scale * 300)
     (row,) = toys.trainer(tmp_path, 1, net, keras.optimizers.SGD(0.0)).fit(*[toys.batches(1)] * 2)
     assert row["valid_perplexity"] > 1e39
+
+
+def error_rate(real, pred):
+    return tf.argmax(pred, -1, output_type=real.dtype) != real
+
+
+def test_a_users_metric_is_watched_in_the_direction_that_they_give(tmp_path):
+    options = {"metrics": {"error_rate": error_rate}, "monitor": "error_rate", "epochs": 4}
+    data = toys.batches()
+    with pytest.raises(InputError, match="monitor_mode"):
+        toys.trainer(tmp_path, **options).fit(data, data)
+    stopping = keras.callbacks.EarlyStopping("val_error_rate", patience=9)
+    trainer = toys.trainer(tmp_path, monitor_mode="min", callbacks=[stopping], **options)
+    errors = [row["valid_error_rate"] for row in trainer.fit(data, data)]
+    best = RunFolder(tmp_path).read_weights().about["valid_error_rate"]
+    assert best == pytest.approx(stopping.best) == min(errors) < max(errors)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"monitor": "loss", "monitor_mode": "max"}, "loss is best at its min"),
+        ({"callbacks": [keras.callbacks.EarlyStopping("val_error_rate")]}, 'mode="min"'),
+    ],
+)
+def test_a_direction_is_neither_guessed_nor_contradicted(tmp_path, options, message):
+    trainer = toys.trainer(tmp_path, metrics={"error_rate": error_rate}, **options)
+    with pytest.raises(InputError, match=message):
+        trainer.check(toys.batches(), toys.batches())
+
+
+def test_a_finished_run_never_passes_for_a_trial_with_other_settings(tmp_path):
+    def trial(rate=0.1, dropout=0.0, **options):
+        net, optimizer = toys.model(dropout=dropout), keras.optimizers.SGD(rate)
+        return toys.trainer(tmp_path, net=net, optimizer=optimizer, **options).fit(toys.batches(1))
+
+    history = trial()
+    for name, value in ("rate", 0.2), ("dropout", 0.3), ("label_smoothing", 0.1):
+        with pytest.raises(InputError, match=f"finished run that differs in [^;]*{name}"):
+            trial(**{name: value})
+    with pytest.warns(UserWarning, match="already finished"):
+        assert trial() == history

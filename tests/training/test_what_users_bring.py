@@ -26,11 +26,25 @@ def shifted(batches):
 
 @pytest.mark.parametrize(
     "keys",
-    [("english", "french"), ("guitar", "notes"), ("src_ids", "tgtIds"), ("sentence", "decade")],
+    [
+        ("encode_input", "decode_input"),
+        ("ids", "tgtids"),
+        ("x", "ytarget"),
+        ("srcids", "y"),
+        ("sentence", "decoderInputs"),
+        ("enc_in", "start"),
+    ],
 )
-def test_only_whole_words_of_a_key_name_a_side(keys):
-    assert in_order(dict.fromkeys(keys)) == list(keys)
-    assert in_order(dict.fromkeys(["decoderInputs", keys[0]])) == [keys[0], "decoderInputs"]
+def test_a_name_tells_the_side_in_either_order(keys):
+    assert in_order(dict.fromkeys(keys)) == in_order(dict.fromkeys(keys[::-1])) == list(keys)
+
+
+@pytest.mark.parametrize(
+    "keys", [("english", "french"), ("guitar", "notes"), ("decade", "sentence")]
+)
+def test_keys_that_do_not_tell_are_taken_in_order_and_named(keys):
+    with pytest.warns(UserWarning, match=f"'{keys[0]}' is taken as the source"):
+        assert in_order(dict.fromkeys(keys)) == list(keys)
 
 
 def test_padding_in_front_trains_and_predicts_our_model_as_padding_behind(tmp_path):

@@ -2,7 +2,7 @@ import itertools
 
 import numpy as np
 import pytest
-import sacrebleu
+from sacrebleu.significance import PairedTest
 
 from transformer.text.numbers import missing_numbers
 from transformer.text.scoring import bleu_metric
@@ -117,13 +117,14 @@ def test_dollars_and_underscores_in_a_plot_stay_text():
     assert picture.startswith(b"\x89PNG")
 
 
-def test_drawing_groups_of_sentences_gives_the_same_score_and_a_like_interval(monkeypatch):
+def test_the_bootstrap_gives_sacrebleus_scores_intervals_and_p_values():
     rng = np.random.default_rng(0)
-    references, outputs = (
-        [" ".join(rng.choice(list("abc"), 9)) for _ in range(600)] for _ in range(2)
+    references, *outputs = (
+        [" ".join(rng.choice(list("abc"), 9)) for _ in range(100)] for _ in range(3)
     )
-    (exact,) = evaluation.bootstrap(bleu_metric("13a"), [outputs], [references])
-    monkeypatch.setattr(evaluation, "MOST_UNITS", 200)
-    (grouped,) = evaluation.bootstrap(bleu_metric("13a"), [outputs], [references])
-    assert grouped.score == exact.score == sacrebleu.corpus_bleu(outputs, [references]).score
-    assert grouped.ci == pytest.approx(exact.ci, rel=0.25)
+    ours = evaluation.bootstrap(bleu_metric("13a"), outputs, [references])
+    systems, metrics = list(zip("ab", outputs, strict=True)), {"BLEU": bleu_metric("13a")}
+    theirs = PairedTest(systems, metrics, [references], test_type="bs")()[1]["BLEU"]
+    assert [score for score, _, _ in ours] == [result.score for result in theirs]
+    assert [margin for _, margin, _ in ours] == pytest.approx([r.ci for r in theirs], rel=0.02)
+    assert ours[1][2] == pytest.approx(theirs[1].p_value, abs=0.002)

@@ -76,11 +76,11 @@ def run(arguments: Sequence[str]) -> int:
         _check_languages(data, models[0])
 
     systems = _systems(models, data, options)
-    report = evaluate(systems, data, seen, options)
     if options.output:
         outputs = systems[0].outputs
         with output.open_text() as stream:
             stream.writelines("\n" if i is None else f"{outputs[i]}\n" for i in data.places)
+    report = evaluate(systems, data, seen, options)
     print(json.dumps(report) if options.json else _in_words(report, options))
     if options.report:
         is_page = options.report.lower().endswith(".html")

@@ -17,7 +17,7 @@ from transformer.storage.outputs import STANDARD_INPUT, Output, check_outputs
 from transformer.text.languages import Languages
 from transformer.text.sentences import MAX_LINE
 from transformer.text.wrapping import looks_wrapped, paragraphs
-from transformer.translation.notices import FAILURES, Problem
+from transformer.translation.notices import FAILURES
 from transformer.translation.results import Result
 from transformer.translation.translator import Translator
 
@@ -65,9 +65,8 @@ def run(arguments: Sequence[str]) -> int:
 
     if options.attention:
         decoding["split"] = False  # the picture is of one pass
-    # On the screen, a person sees that output has run on. In a file it would be passed on.
-    is_a_file = bool(options.input or options.output) and translator.task == "translation"
-    failures = FAILURES if is_a_file else {Problem.TOO_LONG}
+    # On the screen, a person sees that output has run on. Anywhere else it would be passed on.
+    is_watched = not options.output and sys.stdout.isatty()
     number = untranslated = 0
     with output.open_text() as stream:
         for sources in groups:
@@ -75,8 +74,9 @@ def run(arguments: Sequence[str]) -> int:
                 number += 1
                 if result.warnings:
                     say(f"Line {number}: {'; '.join(result.warnings)}.")
-                untranslated += bool(result.problems & failures)
-                line = "" if result.problems & failures else _one_line(result)
+                has_failed = bool(result.problems & FAILURES)
+                untranslated += has_failed
+                line = "" if has_failed and not is_watched else _one_line(result)
                 print(as_json(result) if options.json else line, file=stream)
             stream.flush()
     if options.attention:

@@ -20,6 +20,7 @@ class TrainKeywords(TypedDict, total=False):
     patience: int | None
     min_delta: float | None
     monitor: str | None
+    monitor_mode: str | None
     valid_every_epochs: int | None
     valid_every_steps: int | None
     valid_sample: int | None
@@ -131,6 +132,7 @@ class TrainerKeywords(TypedDict, total=False):
     patience: int | None
     min_delta: float | None
     monitor: str | None
+    monitor_mode: str | None
     valid_every_epochs: int | None
     valid_every_steps: int | None
     valid_sample: int | None

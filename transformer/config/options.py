@@ -94,6 +94,9 @@ class TrainerOptions(Options):
     monitor: str | None = option(
         None, "identity", VALIDATION, "the metric that picks the best weights: chrf (the default), "
         "bleu, wer, cer, exact_match, f1, loss, accuracy, ...", metavar="METRIC")
+    monitor_mode: str | None = option(
+        None, "budget", VALIDATION, "whether a metric of your own is best at its min or its max",
+        choices=("min", "max"))
     valid_every_epochs: int = option(1, "budget", VALIDATION, "epochs between validations", least=1)
     valid_every_steps: int | None = option(
         None, "budget", VALIDATION, "validate within epochs too, this often", least=1)
@@ -344,8 +347,8 @@ class TranslatorOptions(ModelOptions):
     device: str = option(
         "cpu", "local", DEVICE, "where the model runs", metavar="cpu|gpu|gpu:N|auto")
     precision: str = option(
-        "auto", "local", DEVICE, "the arithmetic; auto takes int8 for a large model on a CPU, "
-        "which is about twice as fast", choices=("auto", "float32", "int8"))
+        "auto", "local", DEVICE, "the arithmetic; on a CPU, auto takes the faster int8 for a large "
+        "model that it hardly changes", choices=("auto", "float32", "int8"))
     memory: Any = option(
         None, "local", COMMON, "a file or folder of pairs whose strings come back as written; give "
         "it again for more, and the later wins", metavar="FILE", repeated=True)

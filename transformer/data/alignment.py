@@ -21,10 +21,14 @@ LEAST_SPREAD = 0.15  # of log lengths: a side that varies less is no evidence of
 class Misalignment:
     description: str
     is_large: bool
+    slipped: np.ndarray  # for each pair, whether it is known to be out of step
 
 
 def find_misalignment(sizes: np.ndarray) -> Misalignment | None:
     """Judge translations by their lengths, `[pairs, 2]`: a long source has a long target."""
+    slipped = np.zeros(len(sizes), bool)
+    rows = np.flatnonzero(sizes.all(1))  # a pair that is not yet translated is no evidence
+    sizes = sizes[rows]
     window = min(WINDOW, len(sizes) - 2 * REACH)
     if window < 20:
         return None
@@ -32,21 +36,24 @@ def find_misalignment(sizes: np.ndarray) -> Misalignment | None:
     starts = np.linspace(REACH, len(sizes) - window - REACH, count).astype(int)
     slips = [(start, shift) for start in starts if (shift := _shift_at(sizes, start, window))]
     if slips:
-        start, shift = slips[0]
-        place = _where_it_slips(sizes, start + window, shift)
+        reach = 2 * len(sizes) // MOST_WINDOWS + 4 * WINDOW
+        for start, shift in slips:
+            slipped[rows[_extent(sizes, start + window // 2, shift, reach)]] = True
         return Misalignment(
-            f"The two sides look out of step from about pair {place + 1:,} on: their lengths agree "
-            f"better when shifted by {abs(shift)}. Look for a missing or extra line there.",
-            is_large=len(slips) >= LARGE_SHARE * count,
+            f"The two sides look out of step from about pair {slipped.argmax() + 1:,} on: their "
+            f"lengths agree better when shifted by {abs(slips[0][1])}. Look for a missing or extra "
+            "line there.",
+            len(slips) >= LARGE_SHARE * count,
+            slipped,
         )
     lengths = np.log1p(sizes[:: len(sizes) // 100_000 + 1])
     varies = lengths.std(0).min() > LEAST_SPREAD
     if len(sizes) >= 100 and varies and _correlation(*lengths.T) < 0.15:
-        return Misalignment(
+        description = (
             "The lengths of the two sides are unrelated, so they look out of step. If they are not "
-            "translations of each other, give --task text.",
-            is_large=True,
+            "translations of each other, give --task text."
         )
+        return Misalignment(description, True, slipped)
     return None
 
 
@@ -87,14 +94,17 @@ def _shift_at(sizes: np.ndarray, start: int, window: int) -> int:
     return best if fits[best] > max(0.7, fits[0] + 0.4) else 0
 
 
-def _where_it_slips(sizes: np.ndarray, end: int, shift: int) -> int:
-    """Return the pair before `end` from which on the shifted targets fit best."""
-    first = max(end - 2 * len(sizes) // MOST_WINDOWS - 4 * WINDOW, REACH)
-    source, target = np.log1p(sizes[first:end].T)
-    shifted = np.log1p(sizes[first + shift : end + shift, 1])
+def _extent(sizes: np.ndarray, middle: int, shift: int, reach: int) -> slice:
+    """Return the pairs around `middle`, within `reach`, over which the shifted targets fit best."""
+    near = np.arange(max(middle - reach, 0), min(middle + reach, len(sizes)))
+    source, target = np.log1p(sizes[near].T)
+    shifted = np.log1p(sizes[np.clip(near + shift, 0, len(sizes) - 1), 1])
     expected = source + np.median(target - source)
     gain = np.abs(target - expected) - np.abs(shifted - expected)
-    return first + int(np.argmax(np.cumsum(gain[::-1])[::-1]))
+    before, after = (np.cumsum(part) for part in (gain[near < middle][::-1], gain[near >= middle]))
+    end = middle + int(after.argmax()) + 1
+    # The last pairs have no later target to be compared with.
+    return slice(middle - int(before.argmax()) - 1, None if end > len(sizes) - 2 * REACH else end)
 
 
 def _correlation(a: np.ndarray, b: np.ndarray) -> float:

@@ -11,6 +11,7 @@ import numpy as np
 
 from transformer.config.options import TrainOptions
 from transformer.formats import Pair
+from transformer.text.normalizing import split_tag
 
 MAX_LENGTH_RATIO = 4.0  # for translation, unless the user says
 HELD_OUT_SHARE, MOST_HELD_OUT = 0.05, 2000
@@ -23,6 +24,7 @@ TOO_LONG = "too long (--max-length)"
 UNEQUAL = "of wildly unequal length (--max-length-ratio)"
 DUPLICATE = "repeated (--keep-duplicates)"
 OVERLAP = "with a source that is in the validation or test data (--keep-overlap)"
+SEEN = "that the starting model was trained on and that would be validated on (--keep-overlap)"
 
 
 class Spool:
@@ -30,15 +32,18 @@ class Spool:
 
     def __init__(self, pairs: Iterable[Pair], max_length: int, stack: contextlib.ExitStack) -> None:
         self._file = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        digests, sizes, too_long = bytearray(), array("I"), bytearray()
+        digests, untagged, sizes, too_long = bytearray(), bytearray(), array("I"), bytearray()
         longest = max_length * _LONGEST_PIECE
         for source, target in pairs:
             left, right = source.encode(), target.encode()
             digests += _hash(left) + _hash(right)
+            tag, sentence = split_tag(source)
+            untagged += _hash(sentence.encode()) if tag else digests[-16:-8]
             sizes.extend((len(left), len(right)))
             too_long.append(len(source) > longest or len(target) > longest)
             self._file.write(b"%b\t%b\n" % (left, right))
         self.hashes = np.frombuffer(digests, "<u8").reshape(-1, 2)
+        self.untagged = np.frombuffer(untagged, "<u8")  # each source's hash without its <2de>
         self.sizes = np.array(sizes, np.uint32).reshape(-1, 2)  # in bytes of UTF-8
         self.too_long = np.frombuffer(too_long, bool)
         self.kept = np.ones(len(self.sizes), bool)
@@ -86,13 +91,13 @@ def clean(train: Spool, others: Iterable[Spool], options: TrainOptions, ratio: f
         train.drop(OVERLAP, np.isin(train.hashes[:, 0], spool.hashes[spool.kept, 0]))
 
 
-def hold_out(train: Spool, seed: int | None = None) -> np.ndarray:
-    """Move pairs from training to validation, by whole sources. Returns which; none if too few.
+def hold_out(train: Spool, keys: np.ndarray, seed: int | None = None) -> np.ndarray:
+    """Move pairs to validation, with all that share their `keys`. Returns which; none if too few.
 
     They are those with the lowest hashes, so that a corpus which grows keeps its split. Only runs
     that began with a split drawn from a `seed` go on with that.
     """
-    sources, counts = np.unique(train.hashes[train.kept, 0], return_counts=True)
+    sources, counts = np.unique(keys[train.kept], return_counts=True)
     wanted = min(round(counts.sum() * HELD_OUT_SHARE), MOST_HELD_OUT)
     if len(sources) < (2 if seed is None else 20):
         return np.zeros(len(train.kept), bool)
@@ -103,7 +108,7 @@ def hold_out(train: Spool, seed: int | None = None) -> np.ndarray:
         order = np.random.RandomState(seed).permutation(len(sources))
     order = order[counts[order] <= wanted]
     chosen = sources[order[np.cumsum(counts[order]) <= wanted]]
-    held = train.kept & np.isin(train.hashes[:, 0], chosen)
+    held = train.kept & np.isin(keys, chosen)
     train.kept &= ~held
     return held
 

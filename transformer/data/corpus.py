@@ -24,7 +24,7 @@ from transformer.data.task import choose_task
 from transformer.errors import InputError
 from transformer.formats import Pair
 from transformer.storage import files
-from transformer.storage.record import Sides, Task
+from transformer.storage.record import Run, Sides, Task
 from transformer.text.languages import Languages
 from transformer.text.tokenizer import Tokenizer
 
@@ -89,9 +89,11 @@ class Text:
         sources: Sources,
         options: TrainOptions,
         stack: contextlib.ExitStack,
-        held_out_by: str = "hash",
+        earlier: Run | None = None,
     ) -> None:
+        """With `earlier`, the corpus is made again by the rules with which that run began."""
         self._sources, self._options = sources, options
+        self._edition = earlier.cleaning_edition if earlier else Run.cleaning_edition
         stack.enter_context(files.naming_the_temporary_folder())
         self._rejected = Rejected(options, stack) if options.rejected else None
         read = (
@@ -117,11 +119,12 @@ class Text:
             _check_some_left(split, spool, bool(spool.kept.any()))
         self._as_read = train.spread(JUDGED)  # what is wrong with all of it is refused, not dropped
         if is_translation and options.filter and not sources.starter:
-            noise.drop_noise(train)
+            noise.drop_noise(train, self._edition)
         self._chosen = {split: (spool, spool.kept) for split, spool in spools.items()}
         if "valid" not in spools:
-            seed = options.seed if held_out_by == "seed" else None
-            self._chosen["valid"] = train, cleaning.hold_out(train, seed)
+            seed = options.seed if earlier and earlier.held_out_by == "seed" else None
+            keys = train.untagged if self._edition > 1 else train.hashes[:, 0]
+            self._chosen["valid"] = train, cleaning.hold_out(train, keys, seed)
         if options.both_directions and not options.keep_overlap:
             held = (s.hashes[rows] for name, (s, rows) in self._chosen.items() if name != "train")
             cleaning.keep_apart(train, np.concatenate(list(held)))
@@ -153,6 +156,14 @@ class Text:
                 if fault.is_large and not self._options.keep_misaligned:
                     raise InputError(f"{message} To train anyway, give --keep-misaligned.")
                 warn(message)
+
+    def leave_out_of_validation(self, trained_on: np.ndarray) -> None:
+        """Leave out the sources that a starting model knows, unless that would leave none."""
+        spool, rows = self._chosen["valid"]
+        seen = rows & np.isin(spool.hashes[:, 0], trained_on)
+        if self._edition > 1 and not self._options.keep_overlap and seen.sum() < rows.sum():
+            spool.note(cleaning.SEEN, np.flatnonzero(seen))
+            self._chosen["valid"] = spool, rows & ~seen
 
     def pairs(self, *splits: str) -> Iterator[Pair]:
         """Yield the kept pairs of those splits, or of all splits."""

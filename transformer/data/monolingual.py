@@ -55,9 +55,9 @@ def read_monolingual(
     dropped = Counter(spool.dropped)
     if options.filter:
         language = noise.LanguageCheck(targets, is_large=len(lines) > noise.LARGE_CORPUS)
-        clean = [
-            line for line in lines if not (noise.is_misencoded(line) or language.is_foreign(line))
-        ]
+        alphabet = set("".join(targets))
+        clean = [line for line in lines if not noise.is_misencoded(line, alphabet)]
+        clean = [line for line in clean if not language.is_foreign(line)]
         dropped["mis-encoded or in another language (--no-filter)"] = len(lines) - len(clean)
         lines = clean
     reasons = ", ".join(f"{number:,} {reason}" for reason, number in (+dropped).items())

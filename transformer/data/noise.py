@@ -5,10 +5,12 @@ Each rule leaves a doubtful pair in, and stays out of a corpus to which it would
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 import numpy as np
+import regex
 
+from transformer.data.alignment import find_misalignment
 from transformer.data.cleaning import Spool
 from transformer.text import identifying
 from transformer.text.codes import arguments, without_codes
@@ -17,7 +19,8 @@ OTHER_LANGUAGE = "with a side in another language (--no-filter)"
 COPIED = "with an untranslated copy as the target (--no-filter)"
 MISENCODED = "with mis-encoded text (--no-filter)"
 UNRELATED = "whose numbers, placeholders and lengths disagree (--no-filter)"
-REASONS = MISENCODED, COPIED, OTHER_LANGUAGE, UNRELATED
+SLIPPED = "where the two sides are out of step (--no-filter)"
+REASONS = MISENCODED, COPIED, OTHER_LANGUAGE, UNRELATED, SLIPPED
 
 SAMPLE = 3000  # pairs, from which a side's language and its usual words are learnt
 FEWEST_WORDS, SURE = 5, 0.9  # for a line to be taken for another language
@@ -26,14 +29,19 @@ _FOLLOWING_BYTE = "[\x80-\xbf€‚ƒ„…†‡ˆ‰Š‹ŒŽ‘’“”•�
 _MISENCODED = re.compile(
     f"[ÂÃÄÅÎÏÐÑ×ØÙ]{_FOLLOWING_BYTE}|[à-é]{_FOLLOWING_BYTE}{{2}}(?<![\xa0»”’…].)|\ufffd"
 )
+_SYMBOL = regex.compile(r"[\p{S}\p{C}\p{No}--[×\xad]]", regex.VERSION1)
 _LOST_LETTER = re.compile(r"[a-z]\?\??[a-z]+\b(?![=&_])")
 _MACRO = re.compile(r"\{\{\s*[\w-]+\s*\(")  # a template's call, such as {{link("page", "text")}}
 _DIGITS = re.compile(r"\d+")
 _WORD = re.compile(r"(?<!\S)[^\W\d_]{2,}(?=[,.:;!?]?(?!\S))")
 
 
-def drop_noise(spool: Spool) -> None:
+def drop_noise(spool: Spool, edition: int) -> None:
     sample = spool.spread(SAMPLE)
+    alphabet = {letter for pair in sample for letter in "".join(pair)} if edition > 1 else None
+    fault = find_misalignment(spool.sizes) if edition > 1 else None
+    if fault and not fault.is_large:  # a large one is for the user to mend
+        spool.drop(SLIPPED, fault.slipped)
     is_large = len(spool.kept) > LARGE_CORPUS
     source_check, target_check = (
         LanguageCheck(side, is_large) for side in zip(*sample, strict=True)
@@ -44,7 +52,7 @@ def drop_noise(spool: Spool) -> None:
     for row, surprise, (source, target) in zip(
         rows.tolist(), surprises, spool.pairs(spool.kept), strict=True
     ):
-        if is_misencoded(source) or is_misencoded(target):
+        if is_misencoded(source, alphabet) or is_misencoded(target, alphabet):
             found[MISENCODED].append(row)
         elif source == target:
             if _is_a_sentence(source):
@@ -88,10 +96,20 @@ class LanguageCheck:
         return probability > SURE and not identifying.are_confused(language, self._language)
 
 
-def is_misencoded(text: str) -> bool:
+def is_misencoded(text: str, alphabet: Container[str] | None) -> bool:
+    """Return whether a text has lost a letter, or is UTF-8 that was read as Windows-1252.
+
+    Right text can look like the latter, as "áš…" does. So such a sequence counts only if it holds a
+    symbol, or spells a character of the corpus's `alphabet`. With None, every one counts.
+    """
     if "?" in text[:-1] and _LOST_LETTER.search(text) and _LOST_LETTER.search(without_codes(text)):
         return True
-    return not text.isascii() and bool(_MISENCODED.search(text))
+    for sequence in () if text.isascii() else _MISENCODED.findall(text):
+        if alphabet is None or _SYMBOL.search(sequence):
+            return True
+        if sequence.encode("cp1252").decode(errors="replace") in alphabet:
+            return True
+    return False
 
 
 def _is_a_sentence(text: str) -> bool:

@@ -17,11 +17,18 @@ from transformer.storage.stored_model import StoredModel
 
 def trained_on(stored: StoredModel) -> np.ndarray:
     """Return the hashes of a model's training sources, from its own list or else its cache."""
-    with contextlib.suppress(OSError, ValueError, EOFError):
-        return np.load(stored.folder.trained_on)
+    if len(hashes := listed(stored.folder)):
+        return hashes
     run = stored.record.run
     corpus = run and Corpus.load(stored.folder.data_cache(run), stored.tokenizers, ["train"])
     return of_corpus(corpus) if corpus else cleaning.hashes([])
+
+
+def listed(folder: RunFolder) -> np.ndarray:
+    """Return the hashes of the sources that a run lists as trained on; none without a list."""
+    with contextlib.suppress(OSError, ValueError, EOFError):
+        return np.load(folder.trained_on)
+    return cleaning.hashes([])
 
 
 def of_corpus(corpus: Corpus) -> np.ndarray:

@@ -12,7 +12,7 @@ from transformer.data import overlap
 from transformer.data.batching import Batches, pad
 from transformer.data.corpus import Corpus
 from transformer.errors import InputError
-from transformer.storage import caches
+from transformer.storage import caches, files
 from transformer.storage.probe import Probe
 from transformer.storage.record import BareRecord, Record
 from transformer.storage.run_folder import RunFolder
@@ -70,7 +70,10 @@ class TextSetup:
             overlap.write(folder, self.trained_on)
         if record.run and not self.is_cached:
             with caches.filling(folder.data_cache(record.run)) as draft:
+                files.keep_private(draft)
                 self.corpus.save(draft)
+        elif record.run:
+            files.keep_private(folder.data_cache(record.run))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from transformer.config.declaring import flag
-from transformer.config.options import DataOptions
+from transformer.config.options import DataOptions, TrainOptions
 from transformer.console import Say, warn
 from transformer.errors import InputError
 from transformer.formats import Pair, Reader
@@ -115,6 +115,7 @@ class Sources:
                 columns=options.columns,
                 encoding=options.encoding,
                 sheet=options.sheet,
+                split=split if isinstance(options, TrainOptions) else "test",
             )
 
 

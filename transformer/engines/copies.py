@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from transformer import machine
+from transformer.engines import int8
 from transformer.engines.conversion import NotConvertible, write_ctranslate2
 from transformer.errors import InputError
 from transformer.storage import caches, files
@@ -24,18 +25,18 @@ class _Unreadable(Exception):
 
 
 def chosen_precision(stored: StoredModel, device: str, precision: str) -> str:
-    """Return "int8", "float32" or, for an export that is used as it is, "default"."""
+    """Return "int8", "float32", or "default" for whichever of the two the copy was written in."""
     import ctranslate2
 
+    if stored.folder.is_converted() and precision != "float32":
+        return "default"
     if precision != "auto":
         return precision
-    if stored.folder.is_converted():  # CTranslate2's own quantisation overflows on some CPUs
-        return "default"
     on_cpu = device == "cpu" or (device == "auto" and not ctranslate2.get_cuda_device_count())
     # CTranslate2 lists a type only if this CPU has fast instructions for it.
     is_fast = on_cpu and "int8" in ctranslate2.get_supported_compute_types("cpu")
     if is_fast and machine.is_large(stored.architecture.weight_count):  # a small one gains little
-        return "int8"
+        return "default"
     return "float32"
 
 
@@ -91,13 +92,21 @@ def _in_folder(stored: StoredModel, precision: str) -> Path:
 def _write_checked(stored: StoredModel, folder: Path, precision: str) -> None:
     """Write a converted copy.
 
-    int8 is too coarse for the probe, so its copy is made only if one in float32 passes.
+    int8 is too coarse for the probe, so its copy is made only if one in float32 passes. Unless int8
+    was asked for, it must also come close to that one.
     """
-    if precision == "int8" and stored.probe:
-        write_ctranslate2(stored, folder)
-        if not reproduces_probe(stored, _opened(folder, "cpu", "float32", None)):
-            raise NotConvertible(f"{stored.folder} was trained with other layers.")
-    write_ctranslate2(stored, folder, in_int8=precision == "int8")
+    write_ctranslate2(stored, folder)
+    if precision == "float32":
+        return
+    exact = _opened(folder, "cpu", "float32", streams=1)
+    if not reproduces_probe(stored, exact):
+        raise NotConvertible(f"{stored.folder} was trained with other layers.")
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        write_ctranslate2(stored, Path(scratch), in_int8=True)
+        coarse = _opened(Path(scratch), "cpu", "int8", streams=1)
+        if precision == "int8" or int8.error(stored, exact, coarse) <= int8.MOST_ERROR:
+            for file in Path(scratch).iterdir():
+                file.replace(folder / file.name)
 
 
 def _opened(folder: Path, device: str, precision: str, streams: int | None) -> Any:

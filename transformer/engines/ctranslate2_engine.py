@@ -11,9 +11,10 @@ import numpy as np
 
 from transformer import devices
 from transformer.config.options import SamplingOptions, SearchOptions
-from transformer.engines import copies
+from transformer.engines import copies, int8
 from transformer.engines.conversion import ALIGNS
 from transformer.engines.protocol import SAMPLED_TOGETHER, Candidate, Ids
+from transformer.errors import InputError
 from transformer.storage.stored_model import StoredModel
 
 _SEED_LOCK = threading.Lock()
@@ -25,14 +26,18 @@ class CTranslate2Engine:
 
     def __init__(self, stored: StoredModel, device: str, precision: str = "float32") -> None:
         self._stored, self._device = stored, devices.check_device(device, tpu=False)
-        self.precision = copies.chosen_precision(stored, self._device, precision)
+        self._precision = copies.chosen_precision(stored, self._device, precision)
         self._source, self._target = stored.tokenizers.both()
         self._forced = self._target.pieces(stored.record.tags.target if stored.record.tags else ())
         # A model's directions differ only in their tags, so they share its weights.
         alike = (e for e in list(_open) if e._device == self._device and e._stored.is_like(stored))
         self._translators: dict[str, Any] = next((e._translators for e in alike), {})
-        self._loaded()
+        self.in_int8 = int8.is_int8(self._loaded())
         folder = stored.folder
+        if precision == "int8" and not self.in_int8:  # its own rounding overflows on some CPUs
+            raise InputError(
+                f"{folder} was exported in float32. For int8, export it again with --quantize int8."
+            )
         self.can_align = (
             not folder.is_converted() or ALIGNS in (folder.path / "config.json").read_text()
         )
@@ -43,13 +48,14 @@ class CTranslate2Engine:
 
         One in int8 was checked when it was made.
         """
-        return self.precision == "int8" or copies.reproduces_probe(self._stored, self._loaded())
+        return self.in_int8 or copies.reproduces_probe(self._stored, self._loaded())
 
     def search(
-        self, sources: Sequence[Ids], search: SearchOptions, n_best: int
+        self, sources: Sequence[Ids], search: SearchOptions, count: int
     ) -> list[list[Candidate]]:
+        patience = count / search.beam  # or it refuses to return more than the beam holds
         return self._translate(
-            self._loaded(), sources, n_best, search.length_penalty, beam_size=search.beam
+            self._loaded(), sources, count, beam_size=search.beam, patience=patience
         )
 
     def sample(
@@ -63,10 +69,9 @@ class CTranslate2Engine:
         with _SEED_LOCK:
             ctranslate2.set_random_seed(seed)
             return self._translate(
-                copies.open_copy(self._stored, self._device, self.precision, streams=1),
+                copies.open_copy(self._stored, self._device, self._precision, streams=1),
                 sources,
                 count,
-                length_penalty=0,
                 beam_size=1,
                 max_batch_size=SAMPLED_TOGETHER,
                 sampling_temperature=sampling.temperature or 1,
@@ -75,13 +80,13 @@ class CTranslate2Engine:
             )
 
     def _translate(
-        self, translator: Any, sources: Sequence[Ids], count: int, length_penalty: float, **how: Any
+        self, translator: Any, sources: Sequence[Ids], count: int, **how: Any
     ) -> list[list[Candidate]]:
         results = translator.translate_batch(
             self._tagged(sources),
             [self._forced] * len(sources) if self._forced else None,
             num_hypotheses=count,
-            length_penalty=length_penalty,
+            length_penalty=0,  # with any other, it does not wait for the best hypothesis to end
             max_input_length=0,  # by default it would cut silently
             max_decoding_length=self._stored.target_limit,
             min_decoding_length=0,
@@ -90,16 +95,15 @@ class CTranslate2Engine:
             **how,
         )
 
-        def candidate(pieces: list[str], score: float) -> Candidate:
+        def candidate(pieces: list[str], log_prob: float) -> Candidate:
             ids = self._target.ids(pieces[len(self._forced) :])
-            log_prob = score * len(pieces) ** length_penalty
             return Candidate.of(ids, log_prob, self._target.special.end)
 
         return [list(map(candidate, result.hypotheses, result.scores)) for result in results]
 
     def score(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[float]:
         pieces = [self._forced + self._target.pieces(ids) for ids in targets]
-        exact = self._loaded("float32" if self.precision == "int8" else None)
+        exact = self._loaded("float32" if self.in_int8 else None)
         results = exact.score_batch(self._tagged(sources), pieces, max_input_length=0)
         return [sum(result.log_probs[len(self._forced) :]) for result in results]
 
@@ -124,7 +128,7 @@ class CTranslate2Engine:
         return [self._source.pieces([*self._stored.tags.source, *ids]) for ids in sources]
 
     def _loaded(self, precision: str | None = None) -> Any:
-        precision = precision or self.precision
+        precision = precision or self._precision
         if precision not in self._translators:
             self._translators[precision] = copies.open_copy(self._stored, self._device, precision)
         return self._translators[precision]

@@ -47,7 +47,7 @@ class Graphs:
         whole = tf.TensorSpec([], tf.int32)
         self.greedy = graph(lambda source: self._greedy(source), ids)
         self.sample = graph(self._sample, ids, number, whole, number, whole)
-        self.beam = graph(self._beam, ids, whole, number)
+        self.beam = graph(self._beam, ids, whole, whole, number)
         self.score = graph(self._score, ids, ids)
 
     def attention(self, source: tf.Tensor, target: tf.Tensor) -> tf.Tensor:
@@ -89,7 +89,9 @@ class Graphs:
 
         return self._greedy(source, choose)
 
-    def _beam(self, source: tf.Tensor, beam: tf.Tensor, length_penalty: tf.Tensor) -> Beams:
+    def _beam(
+        self, source: tf.Tensor, beam: tf.Tensor, count: tf.Tensor, length_penalty: tf.Tensor
+    ) -> Beams:
         prefix, cache = self._prefix(source), self._decoder.start(source)
         fed = len(self._given) - 1
 
@@ -106,6 +108,7 @@ class Graphs:
             self._max_length,
             self._end,
             beam,
+            count,
             length_penalty,
             fed,
         )

@@ -23,6 +23,11 @@ class Candidate(NamedTuple):
         return cls(ids[:-1] if ended else ids, log_prob, ended)
 
 
+def finished_for(beam: int) -> int:
+    """Return how many hypotheses a search lets finish. Greedy search has only one."""
+    return 2 * beam - 1
+
+
 def alignment_layer(architecture: Architecture) -> int:
     """Return the decoder layer whose attention tells best which words translate each other."""
     return max(architecture.num_decoder_layers - 2, 0)
@@ -33,9 +38,12 @@ class Engine(Protocol):
     can_align: bool
 
     def search(
-        self, sources: Sequence[Ids], search: SearchOptions, n_best: int
+        self, sources: Sequence[Ids], search: SearchOptions, count: int
     ) -> list[list[Candidate]]:
-        """Return each source's candidates, best first."""
+        """Return each source's `count` likeliest candidates, in order and with no length penalty.
+
+        A search ends once that many have finished, and no live hypothesis is better than all.
+        """
 
     def sample(
         self, sources: Sequence[Ids], sampling: SamplingOptions, seed: int, count: int

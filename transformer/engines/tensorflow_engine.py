@@ -29,15 +29,15 @@ class TensorFlowEngine:
         self._source_end, self._end = (side.special.end for side in stored.tokenizers.both())
 
     def search(
-        self, sources: Sequence[Ids], search: SearchOptions, n_best: int
+        self, sources: Sequence[Ids], search: SearchOptions, count: int
     ) -> list[list[Candidate]]:
         batch = self._sources(sources)
         with self._on_device():
             if search.beam == 1:
                 beams = self.graphs.greedy(batch)
             else:
-                beams = self.graphs.beam(batch, search.beam, search.length_penalty)
-        return self._candidates(beams, n_best)
+                beams = self.graphs.beam(batch, search.beam, count, 0.0)
+        return self._candidates(beams)
 
     def sample(
         self, sources: Sequence[Ids], sampling: SamplingOptions, seed: int, count: int
@@ -49,17 +49,17 @@ class TensorFlowEngine:
             batch = self._sources(repeated[first : first + SAMPLED_TOGETHER])
             with self._on_device():
                 beams = self.graphs.sample(batch, *limits, seeds.getrandbits(31))
-            drawn += [candidate for (candidate,) in self._candidates(beams, 1)]
+            drawn += [candidate for (candidate,) in self._candidates(beams)]
         return [drawn[first : first + count] for first in range(0, len(drawn), count)]
 
-    def _candidates(self, beams: Any, n_best: int) -> list[list[Candidate]]:
-        ids, log_probs = (part.numpy()[:, :n_best] for part in (beams.ids, beams.log_probs))
+    def _candidates(self, beams: Any) -> list[list[Candidate]]:
         return [
             [
-                Candidate.of(i[i != 0].tolist(), float(p), self._end)
-                for i, p in zip(*row, strict=True)
+                Candidate.of(ids[ids != 0].tolist(), float(log_prob), self._end)
+                for ids, log_prob in zip(*row, strict=True)
+                if ids.any()  # a short limit on the length may leave a slot empty
             ]
-            for row in zip(ids, log_probs, strict=True)
+            for row in zip(beams.ids.numpy(), beams.log_probs.numpy(), strict=True)
         ]
 
     def score(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[float]:

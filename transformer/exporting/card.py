@@ -32,7 +32,8 @@ import sentencepiece
 
 {_TOKENIZERS}pieces = [{{tags}}row for row in source.encode(sentences, out_type=str)]
 limits = dict(max_input_length=0, max_decoding_length={{target_limit}})  # or it cuts long ones
-results = ctranslate2.Translator(folder).translate_batch(pieces{{forced}}, beam_size=4, **limits)
+search = dict(beam_size=4, patience=4)  # or it may stop before the best hypothesis has ended
+results = ctranslate2.Translator(folder).translate_batch(pieces{{forced}}, **search, **limits)
 print([target.decode(result.hypotheses[0]) for result in results])
 """,
     "savedmodel": f"""\

@@ -58,6 +58,7 @@ class Reader:
         columns: Columns | None = None,
         encoding: str | None = None,
         sheet: str | int | None = None,
+        split: str = "train",
     ) -> None:
         self.source_lang = source_lang
         self.target_lang = target_lang
@@ -67,6 +68,7 @@ class Reader:
         self._request = Request(
             source_lang, target_lang, two_columns(columns), sheet, self.notes, self.warnings
         )
+        self._request.split = split
         self._folders: list[Path] = []
         if target_path is None:
             self._corpora = []

@@ -1,5 +1,6 @@
 """What the user asked a reader for, and what the reader has to say back."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -12,6 +13,16 @@ Pair = tuple[str, str]
 
 # Separators, columns and languages are settled from this many rows at the start of a file.
 SAMPLE_SIZE = 1000
+_SPLIT = re.compile(
+    r"(?i)(?:(?P<train>train(?:ing)?)|(?P<valid>dev|e?val|valid(?:ation)?)|(?P<test>test))"
+    r"(?:[-_ ]?(?:set|data))?"
+)
+
+
+def split_named_by(word: str) -> str | None:
+    """Return "train", "valid" or "test", if a key or a cell such as `dev` names one of them."""
+    found = _SPLIT.fullmatch(word.strip())
+    return found.lastgroup if found else None
 
 
 class OtherLanguage(InputError):
@@ -29,6 +40,7 @@ class Request:
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)  # the notes that may mean a loss
     declared_languages: Languages = None, None  # of the latest file to translate
+    split: str = "train"  # which to read of a file that holds "train", "valid" and "test" pairs
     verbatim: bool = False  # for a memory: with line breaks, and what else a catalogue knows
     place: int | str = 0  # the line, or the row or key, of the pair that was yielded last
     to_write: bool = False  # the file is to be translated, and not read for its pairs

@@ -8,11 +8,13 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from transformer.console import warn
 from transformer.errors import InputError, require_private
 
 _AFTER_IDS = "training", "encoder_padding_mask", "decoder_look_ahead_mask", "decoder_padding_mask"
-_SOURCE_WORD = re.compile(r"src|enc|(source|encoder)\w*")
-_TARGET_WORD = re.compile(r"tar|targ|tgt|trg|dec|(target|decoder)\w*")
+# The shortest stems count only as whole words, because "sentence" and "start" hold them too.
+_SOURCE_WORD = re.compile(r"enc|.*(src|source|encod).*")
+_TARGET_WORD = re.compile(r"tar|dec|.*(tgt|trg|targ|decod).*")
 
 
 class KerasModel(keras.Model):
@@ -93,7 +95,13 @@ def in_order(inputs: Mapping[str, Any]) -> list[str]:
         words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", key)]
         return any(map(_TARGET_WORD.fullmatch, words)) - any(map(_SOURCE_WORD.fullmatch, words))
 
-    return sorted(inputs, key=lateness)
+    keys = sorted(inputs, key=lateness)
+    if len(keys) == 2 and lateness(keys[0]) == lateness(keys[1]):
+        warn(
+            f"Their names do not tell the inputs apart, so {keys[0]!r} is taken as the source and "
+            f"{keys[1]!r} as the target. To choose, put 'source' or 'target' into a name."
+        )
+    return keys
 
 
 class WeightSample:

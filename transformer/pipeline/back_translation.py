@@ -10,6 +10,8 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import msgspec
+
 from transformer import console, machine
 from transformer.config.options import SearchOptions
 from transformer.console import Say, count
@@ -24,10 +26,9 @@ from transformer.pipeline import stages, start
 from transformer.pipeline.building import build_model, build_trainer
 from transformer.pipeline.new_run import Plan
 from transformer.pipeline.preparing import batched, batches_of
-from transformer.pipeline.remembering import LIMITS
 from transformer.storage import files
 from transformer.storage.record import Sides, Tags
-from transformer.storage.run_folder import RunFolder, digest
+from transformer.storage.run_folder import RunFolder
 from transformer.storage.stored_model import StoredModel
 from transformer.training.freeing import freeing_graphs
 from transformer.translation import opening, searching
@@ -40,7 +41,6 @@ CLEAR_GAIN = 0.5  # chrF
 class _Done:
     """What the first two stages have done, and have spent of the budget."""
 
-    run: str  # tells which data and settings they were for
     is_trained: bool = False
     is_translated: bool = False
     epochs: int = 0
@@ -53,8 +53,8 @@ class _Done:
     @classmethod
     def read(cls, folder: RunFolder) -> "_Done | None":
         try:
-            return cls(**json.loads(folder.stages.read_bytes()))
-        except (OSError, ValueError, TypeError):
+            return msgspec.json.decode(folder.stages.read_bytes(), type=cls)
+        except (OSError, msgspec.DecodeError):
             return None
 
     def write(self, folder: RunFolder) -> None:
@@ -120,16 +120,14 @@ def tell_whether_it_helped(folder: RunFolder, say: Say) -> None:
 
 
 def _first_stages(plan: Plan, folder: RunFolder, builder: Builder | None, say: Say) -> Plan:
-    settings = {name: value for name, value in plan.run.settings.items() if name not in LIMITS}
-    run = digest(json.dumps([plan.run.cache, settings], sort_keys=True).encode())
     done = _Done.read(folder)
     for path in () if done else (folder.synthetic, folder.stages):
         if path.exists():
             raise folder.foreign(path)
     plan.setup.write(folder, plan.options.overwrite, say)
-    if plan.options.overwrite or not done or done.run != run:
+    if plan.options.overwrite or not done or not folder.has_stages():
         folder.clear_stages()
-        done = _Done(run)
+        done = _Done()
         done.write(folder)
     setup = dataclasses.replace(plan.setup, found=folder.read_record())  # type: ignore[arg-type]
     plan = dataclasses.replace(
@@ -240,11 +238,12 @@ def _translate(plan: Plan, reverse: StoredModel, folder: RunFolder, done: _Done,
         f"Stage 2 of 3: translating up to {count(len(lines), 'line')} back, into "
         f"{folder.synthetic.name}."
     )
-    folder.synthetic.touch()
-    with folder.synthetic.open("r+b") as file:
+    with files.naming(folder.synthetic), folder.synthetic.open("a+b") as file:
+        files.keep_private(folder.synthetic)
+        file.seek(0)
         ends = [file.tell() for row in iter(file.readline, b"") if row.endswith(b"\n")]
         first = len(ends) // chunk * chunk
-        file.seek(file.truncate(ends[first - 1] if first else 0))
+        file.truncate(ends[first - 1] if first else 0)
         for group in (lines[i : i + chunk] for i in range(first, len(lines), chunk)):
             if minutes and done.seconds_translating > stages.TRANSLATING_SHARE * minutes * 60:
                 break

@@ -37,7 +37,7 @@ def check_defaults(stored: StoredModel, pairs: Sequence[Pair], options: TrainOpt
         return outputs[split, protect]
 
     # Each end of a run starts from what training chose, for a longer run may do better.
-    usual = record.task == "translation", bool(options.protect) or record.protect
+    usual = record.task == "translation" or record.split, bool(options.protect) or record.protect
     plain = translated(False, False)
     candidates = [usual, (False, usual[1]), (usual[0], False), (False, False)]
     split, protect = next(

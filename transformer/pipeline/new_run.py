@@ -19,6 +19,7 @@ from transformer.data import monolingual, overlap
 from transformer.data.corpus import Corpus, Text
 from transformer.data.prepared import TextSetup
 from transformer.data.sources import SPLIT_NAMES, Sources
+from transformer.engines.custom import Builder, builders
 from transformer.errors import InputError
 from transformer.pipeline import directions, recipes, remembering, speed, stages, start, tokenizers
 from transformer.pipeline.recipes import Hardware, Settings, Workload
@@ -83,6 +84,7 @@ class _Chooser:
     lines: list[str]  # of monolingual text
     may_measure: bool
     known_speed: float | None  # from a start on the same run that never saved
+    builder: Builder | None
 
     def __call__(
         self, options: TrainOptions, corpus: Corpus, is_pretrained: bool = False
@@ -90,9 +92,8 @@ class _Chooser:
         work, vocab_size = workload(corpus, options), len(corpus.tokenizers.target)
         if options.max_minutes and self.may_measure and not devices.in_cluster():
             shape = recipes.choose_shape(options, work, vocab_size)
-            work = dataclasses.replace(
-                work, speed=self.known_speed or speed.measure(shape, options)
-            )
+            measured = self.known_speed or speed.measure(shape, options, corpus, self.builder)
+            work = dataclasses.replace(work, speed=measured)
         if not self.lines:
             return _Choice(
                 recipes.choose(options, work, vocab_size, is_pretrained), work.speed, None
@@ -115,7 +116,8 @@ def plan_new_run(
         known_speed = None
         if lines and found and found.run and not options.overwrite:
             known_speed = found.run.tokens_per_second
-        choose = _Chooser(lines, may_measure, known_speed)
+        builder = next(iter(builders(options.architecture)), None)
+        choose = _Chooser(lines, may_measure, known_speed, builder)
         if model:
             beginning = _from_model(model, given, sources, text, choose, say)
         else:
@@ -242,6 +244,7 @@ def _from_model(
     prefix = given.get("prefix")
     record = start.directed(model, sources.languages, prefix is not None, say)
     text.check((record.source_lang, record.target_lang))
+    text.leave_out_of_validation(overlap.trained_on(model))
     if given.get("both_directions"):
         directions.check_way_back(record)
     if record.origin:

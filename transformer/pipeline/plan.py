@@ -12,7 +12,7 @@ from typing import Any
 from transformer import devices
 from transformer.config.declaring import flag
 from transformer.config.options import DataOptions, TrainOptions
-from transformer.console import Say
+from transformer.console import Say, silent
 from transformer.data import monolingual, overlap
 from transformer.data.corpus import Corpus, Text
 from transformer.data.prepared import TextSetup
@@ -51,7 +51,7 @@ def make_plan(given: dict[str, Any], folder: RunFolder, say: Say) -> Plan:
         given = {**given, "overwrite": True}
     elif folder.has_progress() and not options.overwrite:
         return _resumed(given, folder, found, found.run, say)
-    elif not remembering.names_data(given):
+    elif not remembering.names_data(given) or (folder.has_stages() and not options.overwrite):
         # A new start on the run's own data. One that never saved also keeps what was asked of it.
         before = found.run.settings
         stored = TrainOptions.of(before).with_role("data") | {"init_from": None}
@@ -59,6 +59,8 @@ def make_plan(given: dict[str, Any], folder: RunFolder, say: Say) -> Plan:
             stored |= {name: before.get(name) for name in found.run.given}
         given = remembering.combined(stored, given)
         _check_data_is_known(found, given)
+        if folder.has_stages() and not options.overwrite:  # refuse what does not go on with them
+            _resumed(given, folder, found, found.run, silent)
     return plan_new_run(given, found, say)
 
 
@@ -127,7 +129,9 @@ def _resumed(given: dict[str, Any], folder: RunFolder, found: Record, run: Run, 
                 differences.append(f"the {SPLIT_NAMES[split]}")
         if not cached and not differences:
             with contextlib.ExitStack() as stack:
-                corpus = Text(sources, options, stack, run.held_out_by).tokenized(sides, say)
+                text = Text(sources, options, stack, run)
+                text.leave_out_of_validation(overlap.listed(folder))
+                corpus = text.tokenized(sides, say)
     if differences or corpus is None:
         raise InputError(
             f"{folder} holds a run that differs in {'; '.join(differences)}. Choose another "

@@ -1,7 +1,8 @@
 """Beam search, with live and finished hypotheses kept apart.
 
-A hypothesis finishes when it ends while among its sentence's `beam` best, and a sentence is done
-once `beam` have finished. That is CTranslate2's rule, so the two engines agree.
+A hypothesis finishes when it ends while among its sentence's `beam` best. Counting those is not
+enough to end a search: poor ones may finish early, while a far better one is still being written.
+So a search goes on until the best hypothesis of some step has ended. No live one is better then.
 """
 
 from typing import NamedTuple
@@ -17,9 +18,9 @@ NEVER = -1e30  # the log-probability of a slot that holds no hypothesis
 class Beams(NamedTuple):
     """Each sentence's hypotheses, best first."""
 
-    ids: tf.Tensor  # [sentences, beam, max_length], filled with 0
-    log_probs: tf.Tensor  # [sentences, beam]
-    scores: tf.Tensor  # [sentences, beam], what they are ranked by
+    ids: tf.Tensor  # [sentences, hypotheses, max_length], filled with 0
+    log_probs: tf.Tensor  # [sentences, hypotheses]
+    scores: tf.Tensor  # [sentences, hypotheses], what they are ranked by
 
 
 class _State(NamedTuple):
@@ -27,6 +28,7 @@ class _State(NamedTuple):
     finished: Beams  # of the whole batch
     rows: tf.Tensor  # the sentences that are still searched, and that the rest describes
     live: Beams
+    best_has_ended: tf.Tensor  # [sentences]
     last: tf.Tensor  # [sentences, beam], the ids to feed next
     cache: Cache
 
@@ -38,17 +40,19 @@ def beam_search(
     max_length: tf.Tensor | int,
     end: tf.Tensor | int,
     beam: tf.Tensor | int,
+    count: tf.Tensor | int,
     length_penalty: tf.Tensor | float,
     fed: int = 0,
 ) -> Beams:
-    """Search from the ids `start [batch]`. A score is `log_prob / length ** length_penalty`.
+    """Search from the ids `start [batch]` until `count` hypotheses have finished, and return those.
 
+    A score is `log_prob / length ** length_penalty`.
     The cache may have been `fed` ids before those. They count as length, and are 0 in the result.
     """
     batch = tf.shape(start)[0]
 
     def advance(state: _State) -> _State:
-        position, finished, rows, live, last, cache = state
+        position, finished, rows, live, best_has_ended, last, cache = state
         logits, cache = step(tf.reshape(last, [-1]), position, cache)
         candidates, parents, ids = _extend(live, logits, position, beam)
 
@@ -57,7 +61,7 @@ def beam_search(
         finishing = ends & (tf.range(tf.shape(ids)[1]) < beam) & (candidates.log_probs > NEVER)
         scores = tf.where(finishing, candidates.log_probs / length**length_penalty, NEVER)
         both = loop.take(finished, rows), candidates._replace(scores=scores)
-        best, _ = _best(tf.nest.map_structure(lambda *x: tf.concat(x, 1), *both), beam)
+        best, _ = _best(tf.nest.map_structure(lambda *x: tf.concat(x, 1), *both), count)
         finished = tf.nest.map_structure(
             lambda old, new: tf.tensor_scatter_nd_update(old, rows[:, None], new), finished, best
         )
@@ -66,21 +70,26 @@ def beam_search(
         live, kept = _best(Beams(candidates.ids, going_on, going_on), beam)
         last, parents = (tf.gather(x, kept, batch_dims=1) for x in (ids, parents))
         parents += tf.range(tf.size(rows))[:, None] * beam
-        done = (best.scores[:, -1] > NEVER) | (live.scores[:, 0] <= NEVER)
-        rows, live, last, parents, source = loop.without_finished(
-            (rows, live, last, parents, cache.source), done
+        best_has_ended |= ends[:, 0]
+        has_enough = best.scores[:, -1] > NEVER
+        done = (best_has_ended & has_enough) | (live.scores[:, 0] <= NEVER)
+        rows, live, best_has_ended, last, parents, source = loop.without_finished(
+            (rows, live, best_has_ended, last, parents, cache.source), done
         )
         cache = Cache(source, loop.take(cache.target, tf.reshape(parents, [-1])))
-        return _State(position + 1, finished, rows, live, last, cache)
+        return _State(position + 1, finished, rows, live, best_has_ended, last, cache)
 
-    never = tf.fill([batch, beam], NEVER)
-    empty = Beams(tf.zeros([batch, beam, max_length], tf.int32), never, never)
-    only_first = tf.where(tf.range(beam) == 0, 0.0, never)
+    def empty(slots: tf.Tensor | int) -> Beams:
+        never = tf.fill([batch, slots], NEVER)
+        return Beams(tf.zeros([batch, slots, max_length], tf.int32), never, never)
+
+    only_first = tf.where(tf.range(beam) == 0, 0.0, empty(beam).log_probs)
     first = _State(
         position=fed,
-        finished=empty,
+        finished=empty(count),
         rows=tf.range(batch),
-        live=empty._replace(log_probs=only_first),
+        live=empty(beam)._replace(log_probs=only_first),
+        best_has_ended=tf.zeros([batch], tf.bool),
         last=tf.tile(start[:, None], [1, beam]),
         cache=Cache(cache.source, loop.take(cache.target, tf.repeat(tf.range(batch), beam))),
     )

@@ -26,23 +26,37 @@ def replacing(path: Path, overwrite: bool = True) -> Iterator[Path]:
     """
     draft = path.with_name(f".{path.name[:_LONGEST_IN_DRAFT]}.{os.getpid()}.unfinished")
     try:
-        yield draft
-        for file in [draft, *draft.rglob("*")]:
-            if file.is_file():
-                with file.open("r+b") as stream:  # or a power cut could leave it empty
-                    os.fsync(stream.fileno())
-        destination = path if overwrite else _claim(path)
-        _rename(draft, destination)
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
+        with naming(path):
+            yield draft
+            for file in [draft, *draft.rglob("*")]:
+                if file.is_file():
+                    with file.open("r+b") as stream:  # or a power cut could leave it empty
+                        os.fsync(stream.fileno())
+            destination = path if overwrite else claim(path)
+            _rename(draft, destination)
     finally:
         remove(draft)
     if destination != path:
         raise InputError(
             f"{path} appeared while this was running, and is kept. The result is in {destination}."
         )
+
+
+@contextlib.contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Enclose the writing of `path`, so that a failure such as a full disk names it."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+def keep_private(path: Path) -> None:
+    """Let only its owner open a file or folder, because it holds a user's training text."""
+    with contextlib.suppress(OSError):  # some drives have no permissions
+        path.chmod(0o700 if path.is_dir() else 0o600)
 
 
 def _rename(draft: Path, path: Path) -> None:
@@ -71,7 +85,7 @@ def unless_open_elsewhere(path: Path) -> Iterator[None]:
         warn(f"{path} is not updated while another program holds it. Training goes on.")
 
 
-def _claim(path: Path) -> Path:
+def claim(path: Path) -> Path:
     """Create an empty file at `path` or, if that is taken, at a numbered name beside it."""
     candidate, numbers = path, itertools.count(1)
     while True:

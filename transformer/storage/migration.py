@@ -12,7 +12,7 @@ from transformer.config.options import TrainOptions
 from transformer.errors import InputError
 from transformer.storage.record import BareRecord, Record
 
-FORMAT = 3
+FORMAT = 4
 
 
 def decode(content: bytes, where: object) -> Record | BareRecord:
@@ -25,6 +25,8 @@ def decode(content: bytes, where: object) -> Record | BareRecord:
                 config = _from_format_1(config)
             if version < 3:
                 config = _from_format_2(config)
+            if version < 4:
+                config = _from_format_3(config)
             record = msgspec.convert(config, Record)
             if version >= 2:  # format 1 left out what had its default
                 _check_keys(dataclasses.asdict(record), config)
@@ -96,8 +98,12 @@ def _from_format_1(old: dict[str, Any]) -> dict[str, Any]:
 
 
 def _from_format_2(old: dict[str, Any]) -> dict[str, Any]:
-    """Upgrade a record from format 2. Every model of that format was used as a translator."""
-    new = {**old, "task": "translation", "split": True, "custom": None}
+    """Upgrade a record from format 2, whose models all went sentence by sentence.
+
+    One that names no language may have any task, and so gets none of the rules for translations.
+    """
+    has_languages = old["source_lang"] or old["target_lang"] or old.get("directions")
+    new = {**old, "task": "translation" if has_languages else "text", "split": True, "custom": None}
     if old.get("run"):
         since: dict[str, Any] = {"task": "translation", "recipe": "auto", "softmax": "sampled"}
         since |= {"filter": False, "monolingual": None}
@@ -109,4 +115,12 @@ def _from_format_2(old: dict[str, Any]) -> dict[str, Any]:
             "tokens_per_second": None,
             "is_finished": True,
         }
+    return new
+
+
+def _from_format_3(old: dict[str, Any]) -> dict[str, Any]:
+    new = dict(old)
+    if run := old.get("run"):
+        settings = {"monitor_mode": None, **run["settings"]}
+        new["run"] = {**run, "settings": settings, "cleaning_edition": 1}
     return new

@@ -89,6 +89,7 @@ class Run:
     given: tuple[str, ...]  # those that the user chose
     cache: str  # names the ids of just this data, by just these tokenizers
     held_out_by: Literal["hash", "seed"] = "hash"
+    cleaning_edition: Literal[1, 2] = 2  # of the rules by which the cache can be made again
     fitted_shapes: bool = True  # whether XLA's batches are padded to the corpus's own lengths
     sampled_softmax: bool = True  # whether such a softmax may pass over most ids that are no label
     tokens_per_second: float | None = None  # as measured, if a budget in minutes chose the settings

@@ -73,6 +73,10 @@ class RunFolder:
             self.synthetic.unlink(missing_ok=True)
             self.stages.unlink()
 
+    def has_stages(self) -> bool:
+        """Return whether back-translation has done work here that a fresh start would lose."""
+        return self.stages.exists() and (self.reverse.has_progress() or self.synthetic.exists())
+
     def read_table(self, path: Path) -> list[dict[str, str]]:
         if not path.is_file():
             return []

@@ -139,10 +139,13 @@ def _check(callback: Any, loop: Loop) -> None:
     monitor = getattr(callback, "monitor", None)
     if monitor and monitor not in known and getattr(callback, "save_best_only", True):
         cause = f"it watches {monitor}, and this run has {', '.join(known)}"
+    elif monitor and getattr(callback, "mode", None) == "auto":  # it would go by the name
+        if mode := loop.stopping.mode_of(monitor.removeprefix("val_")):
+            callback.mode = mode
+        elif getattr(callback, "save_best_only", True):
+            cause = f'nothing tells whether {monitor} should fall. Give it mode="min" or "max"'
     if cause:
         raise InputError(f"{type(callback).__name__} cannot work here: {cause}.")
-    if monitor and getattr(callback, "mode", None) == "auto":  # it would ask compile's metrics
-        callback.mode = "min" if loop.stopping.should_fall(monitor.removeprefix("val_")) else "max"
 
 
 class _Compiled:

@@ -3,11 +3,13 @@
 import dataclasses
 import warnings
 from collections.abc import Mapping
+from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
+from transformer.config.options import TrainerOptions
 from transformer.console import Say
 from transformer.data.prepared import TextSetup
 from transformer.engines.adapter import ModelAdapter
@@ -20,6 +22,7 @@ from transformer.training.checkpoints import Checkpoints
 from transformer.training.placement import Placement
 
 Start = RunFolder | Mapping[str, np.ndarray]  # of the weights that fine-tuning begins with
+_RATE = "the optimizer's learning_rate"
 
 
 def check_folder(checkpoints: Checkpoints, text: TextSetup | None) -> None:
@@ -116,6 +119,33 @@ def check_architecture(folder: RunFolder, adapter: ModelAdapter) -> None:
         raise InputError(
             f"The model in {folder} does not match this one: {'; '.join(differences)}. "
             "Build the model as it was, or use another folder."
+        )
+
+
+def settings_of(options: TrainerOptions, optimizer: Any, model: keras.Model) -> dict[str, str]:
+    """Return, as text, the settings that shape a run and that its variables do not show."""
+    settings = {f"the optimizer's {name}": value for name, value in optimizer.get_config().items()}
+    settings["the optimizer's name"] = type(optimizer).__name__  # Keras numbers its own
+    settings["the dropout"] = [
+        rate
+        for layer in model._flatten_layers()
+        for name in ("rate", "dropout", "word_dropout", "recurrent_dropout")
+        if isinstance(rate := getattr(layer, name, None), float | int)
+    ]
+    return {name: str(value) for name, value in (settings | options.with_role("identity")).items()}
+
+
+def check_settings(checkpoints: Checkpoints, settings: Mapping[str, str], rate: float) -> None:
+    """Refuse to pass a finished run off as one with these settings. `rate` is where it ended."""
+    stored = checkpoints.state.settings
+    names = [name for name, value in settings.items() if stored.get(name, value) != value]
+    if settings.get(_RATE) == str(rate) and _RATE in names:  # the run's own callback has set it
+        names.remove(_RATE)
+    if names:
+        differences = [f"{name} ({stored[name]} there, {settings[name]} here)" for name in names]
+        raise InputError(
+            f"{checkpoints.folder} holds a finished run that differs in {'; '.join(differences)}. "
+            "Give each trial its own folder, or replace that run with overwrite=True."
         )
 
 

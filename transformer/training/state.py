@@ -27,6 +27,7 @@ class State(tf.train.experimental.PythonState):
     input_keys: list[str] | None = None  # of a subclassed model that takes a dictionary
     keras_callbacks: dict[str, Any] = dataclasses.field(default_factory=dict)  # their counters
     callers_rate: float | None = None  # what the caller set on the optimizer
+    settings: dict[str, str] = dataclasses.field(default_factory=dict)  # of its latest training
 
     @property
     def best_is_now(self) -> bool:

@@ -1,7 +1,7 @@
 """How far a run has come, whether it improves, and when it ends."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from transformer.config.options import TrainerOptions
 from transformer.console import count
@@ -9,28 +9,39 @@ from transformer.errors import InputError
 from transformer.training.schedule import COOLING_FROM, warmup_steps
 from transformer.training.state import State
 from transformer.training.status import Row
+from transformer.training.step.objective import Criteria
 
 PATIENCE = 4  # of a run without a budget
 _SHARES = "_accuracy", "_exact_match", "_precision", "_recall", "_f1"
-_FALLING = {"loss", "perplexity", "total", "penalty", "wer", "cer"}
 
 
 class Stopping:
     """Reads and updates `state` alone, so a resumed run decides as an unbroken one would."""
 
     def __init__(
-        self, options: TrainerOptions, state: State, metric: str | None, losses: Collection[str]
+        self, options: TrainerOptions, state: State, metric: str | None, criteria: Criteria
     ) -> None:
-        """`metric` is the column that is watched, if any; `losses` name those that should fall."""
+        """`metric` is the column that is watched, if any."""
         self._options, self._state, self.metric = options, state, metric
         self.requested: str | None = None  # why a callback wants the run to end
-        self._losses = losses
-        self._sign = -1 if metric and self.should_fall(metric.split("_", 1)[1]) else 1
+        self._criteria = criteria
+        self._figure = metric.split("_", 1)[1] if metric else "loss"
+        mode = self.mode_of(self._figure)
+        if mode is None:
+            raise InputError(
+                f"Nothing tells whether {self._figure} should fall or rise. Give "
+                'monitor_mode="min" or "max" (--monitor-mode).'
+            )
+        if options.monitor_mode not in (None, mode):
+            raise InputError(f"{self._figure} is best at its {mode}: leave --monitor-mode out.")
+        self._sign = -1 if mode == "min" else 1
         if (options.stop_at or 0) > 1 and (metric or "").endswith(_SHARES):
             raise InputError(f"{metric} goes from 0 to 1, so it never reaches {options.stop_at:g}.")
 
-    def should_fall(self, figure: str) -> bool:
-        return figure in {*_FALLING, *self._losses} or figure.endswith(("crossentropy", "_error"))
+    def mode_of(self, figure: str) -> str | None:
+        """Return whether a figure is best at its "min" or its "max"; None if nobody has said."""
+        asked = self._options.monitor_mode if figure == self._figure else None
+        return self._criteria.mode_of(figure) or asked
 
     def reason(self) -> str | None:
         """Return why the run is over, or None while it is not."""
@@ -95,7 +106,7 @@ class Stopping:
         state = self._state
         if state.best and self.metric not in state.best:
             state.best, state.mark, state.stale = None, None, 0
-        elif state.cooldown:
+        else:
             state.mark, state.stale, state.cooldown, best = None, 0, None, state.best
             for validation in state.validations:
                 if validation.get(self.metric or "") is not None:

@@ -122,6 +122,7 @@ class Trainer:
         self._step: TrainStep | None = None
         self._average: Average | None = None
         self._stopping: Stopping | None = None
+        self._shares_batches_among_cores = False
         self._has_weights = False  # trained or restored, and so never to be replaced unasked
         if adapter.is_stock:
             self._track_model()
@@ -254,7 +255,7 @@ class Trainer:
         step = self._build_step(splits.train.first, splits.train)
         validated = parts.validator.names(splits.valid) if splits.valid else []
         metric = watched_column(options, validated, self._criteria.extras)
-        self._stopping = Stopping(options, parts.checkpoints.state, metric, self._criteria.losses)
+        self._stopping = Stopping(options, parts.checkpoints.state, metric, self._criteria)
         return Loop(parts, splits, options, self._stopping, self._average), step
 
     def _held_out(self, data: Any, name: str) -> HeldOut:
@@ -280,7 +281,8 @@ class Trainer:
                 parts.checkpoints.track("average", self._average.variables)
             is_label = feed.labels() if feed and options.softmax == "sampled" else None
             # `prepare` gives each operation one core, so a user's model needs the split as well.
-            may_split = bool(feed and feed.text) and not adapter.is_stock
+            may_split = self._shares_batches_among_cores or bool(feed and feed.text)
+            may_split = may_split and not adapter.is_stock
             objective = choose_objective(
                 adapter, self._criteria, variables, placement, is_label, may_split
             )
@@ -319,14 +321,19 @@ class Trainer:
             if placement.chief:
                 stack.enter_context(folder.training())
                 resuming.claim(folder, adapter, text, self._overwrite, self._say)
-            stack.enter_context(self._parts.rate.fitting())
+            rate = self._parts.rate
+            stack.enter_context(rate.fitting())
+            settings = resuming.settings_of(self._options, rate.optimizer, self.model)
             restored = resuming.resume(checkpoints, adapter, placement, self._say)
+            last_rate = rate.value
             loop.stopping.requested = keras_callbacks.earlier_stop()
             loop.after_restore(restored)
             self._overwrite, self._has_weights, self._start = False, True, None
             if loop.stop_reason:
+                resuming.check_settings(checkpoints, settings, last_rate)
                 warnings.warn(_nothing_left(folder, loop.stop_reason), stacklevel=4)
             else:
+                checkpoints.state.settings = settings
                 own = [callback for callback in self._callbacks if isinstance(callback, Callback)]
                 listeners = [*self._reports(loop), UserCallbacks(own, self), keras_callbacks]
                 signals = stack.enter_context(deferred_signals())

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from sacrebleu.metrics import CHRF
-from sacrebleu.significance import PairedTest
 
 from transformer.config.options import EvaluateOptions
 from transformer.data.scored import Scored
@@ -21,7 +20,7 @@ from transformer.translation.systems import System, differing_settings
 SIGNIFICANCE = 0.05
 WORST = 3
 _LAST_RESORT = {Problem.IN_PIECES, Problem.UNTRANSLATED}
-MOST_UNITS = 2000  # that the bootstrap draws from
+RESAMPLES, SEED = 1000, 12345  # as in sacrebleu
 
 
 def evaluate(
@@ -86,14 +85,13 @@ def _compared(
         for system, settings in zip(systems, differing_settings(systems), strict=True)
     ]
     for name, metric in metrics.items():
-        results = bootstrap(metric, [system.outputs for system in systems], streams)
-        for row, result in zip(rows, results, strict=True):
-            score, margin = result.score, float(result.ci)
+        outputs = [system.outputs for system in systems]
+        for row, (score, margin, p_value) in zip(
+            rows, bootstrap(metric, outputs, streams), strict=True
+        ):
             row[name] = score
             row[f"{name}_interval"] = [max(score - margin, 0), min(score + margin, 100)]
             if row is not rows[0]:
-                # sacrebleu finds p = 0.001 where there is no difference at all.
-                p_value = 1.0 if score == results[0].score else float(result.p_value)
                 row |= {f"{name}_p_value": p_value, f"{name}_significant": p_value < SIGNIFICANCE}
     return rows
 
@@ -121,25 +119,28 @@ def _protection(results: list[Result]) -> dict[str, Any]:
     }
 
 
-def bootstrap(metric: Any, outputs: Sequence[list[str]], references: list[list[Any]]) -> list[Any]:
-    """Run sacrebleu's paired bootstrap. The first system is the baseline.
+def bootstrap(
+    metric: Any, outputs: Sequence[list[str]], references: list[list[Any]]
+) -> list[tuple[float, float, float]]:
+    """Return each system's score, half its 95% interval, and its p-value against the first.
 
-    It holds all resamples at once, gigabytes for a large set. There we deal the sentences into
-    groups and draw those, which leaves the score and its variance as they are.
+    This is the paired bootstrap with sacrebleu's draws. Its own holds all resamples at once, which
+    takes gigabytes for a large set.
     """
-    per_sentence = require_private(metric, "_extract_corpus_statistics")
-
-    def per_group(hypotheses: list[str], references: Any) -> list[list[int]]:
-        counts = np.array(per_sentence(hypotheses, references))
-        return [counts[i::MOST_UNITS].sum(0).tolist() for i in range(min(len(counts), MOST_UNITS))]
-
-    metric._extract_corpus_statistics = per_group
-    try:
-        systems: list[Any] = [(str(i), texts) for i, texts in enumerate(outputs)]
-        _, results = PairedTest(systems, {"metric": metric}, references, test_type="bs")()
-    finally:
-        del metric._extract_corpus_statistics
-    return next(found for name, found in results.items() if name != "System")
+    statistics_of = require_private(metric, "_extract_corpus_statistics")
+    score_of = require_private(metric, "_compute_score_from_stats")
+    statistics = [np.array(statistics_of(texts, references), float) for texts in outputs]
+    scores = np.array([score_of(one.sum(0)).score for one in statistics])
+    random, sentences = np.random.default_rng(SEED), len(outputs[0])
+    resampled = np.zeros((RESAMPLES, len(outputs)))
+    for row in resampled:
+        times_drawn = np.bincount(random.choice(sentences, sentences), minlength=sentences)
+        row[:] = [score_of(times_drawn @ one).score for one in statistics]
+    low, high = np.quantile(resampled, [0.025, 0.975], axis=0)
+    gaps = np.abs(resampled - resampled[:, :1])
+    by_chance = (gaps - gaps.mean(0) >= np.abs(scores - scores[0])).sum(0)
+    p_values = np.where(scores == scores[0], 1.0, (by_chance + 1) / (RESAMPLES + 1))
+    return list(zip(scores.tolist(), ((high - low) / 2).tolist(), p_values.tolist(), strict=True))
 
 
 def _worst(

@@ -12,6 +12,7 @@ import regex
 
 from transformer.config.options import SearchOptions
 from transformer.console import warn
+from transformer.engines import int8
 from transformer.engines.protocol import Engine
 from transformer.engines.selection import open_engine
 from transformer.errors import InputError
@@ -24,12 +25,7 @@ from transformer.text.scripts import LETTER
 from transformer.translation import searching
 from transformer.translation.ranking import repeats_itself
 
-SENTENCES = (
-    "The children are playing in the garden.",
-    "Please save your work before you close the window.",
-    "Where is the nearest station?",
-    "My sister bought a new house last year.",
-)
+SENTENCES = int8.SENTENCES[:4]
 # The Unicode scripts of those writing systems that have more than one, or another name.
 _SCRIPTS = {"Hans": "Han", "Hant": "Han", "Jpan": "Han Hira Kana", "Kore": "Hang Han"}
 

@@ -1,6 +1,7 @@
 """From sentences to the model's drafts of them: tokenise, batch, search, and decode."""
 
 import dataclasses
+import functools
 import itertools
 import random
 from collections.abc import Callable, Sequence
@@ -12,7 +13,7 @@ import numpy as np
 
 from transformer import machine
 from transformer.config.options import SamplingOptions, SearchOptions
-from transformer.engines.protocol import Candidate, Engine
+from transformer.engines.protocol import Candidate, Engine, finished_for
 from transformer.storage.stored_model import StoredModel
 from transformer.text import sentences
 from transformer.text.normalizing import normalize
@@ -24,6 +25,7 @@ from transformer.translation.results import Draft, joined, only_warnings
 BATCH_TOKENS = 4096  # source tokens times hypotheses
 BATCHES_PER_CORE = 4  # so that the cores end together
 FEWEST_TOKENS = 512  # in a batch, below which a core is used poorly
+MOST_FINISHED = 16  # times the beam: the hypotheses that the longest search waits for
 
 
 @dataclass(frozen=True)
@@ -79,8 +81,7 @@ def search(
     cut = [_in_parts(stored, ids) for ids in encoded]
     parts = list(itertools.chain(*cut))
     if isinstance(options, SearchOptions):
-        sizes = [(len(ids) + 1) * max(options.beam, 2) for ids in parts]
-        found = iter(in_batches(lambda batch: engine.search(batch, options, n_best), parts, sizes))
+        found = (ranked[:n_best] for ranked in _best_first(stored, engine, parts, options))
     else:
         # The texts are part of the seed, or each group of a stream would get the same numbers.
         seed = random.Random(None if options.seed is None else repr((options.seed, parts)))
@@ -91,6 +92,35 @@ def search(
         warnings = _input_warnings(stored, text, len(ids), len(text_parts))
         drafts.append(joined([[only_warnings(*warnings)], *each]) if warnings else each[0])
     return drafts
+
+
+def _best_first(
+    stored: StoredModel, engine: Engine, sources: Sequence[list[int]], options: SearchOptions
+) -> list[list[Candidate]]:
+    """Search, and rank each source's candidates by their scores, with the length penalty.
+
+    An engine returns the likeliest of the hypotheses that finished, and those are the shorter ones.
+    If the best score is at the end of its list, a better one may have been cut off. So that source
+    is searched again for a longer list.
+    """
+
+    def score(candidate: Candidate) -> float:
+        length = len(candidate.ids) + candidate.ended + len(stored.tags.target)
+        return candidate.log_prob / length**options.length_penalty
+
+    ranked: list[list[Candidate]] = [[] for _ in sources]
+    unsure, count = list(range(len(sources))), finished_for(options.beam)
+    while unsure and count <= MOST_FINISHED * options.beam:
+        sizes = [(len(sources[i]) + 1) * max(options.beam, 2) for i in unsure]
+        search_batch = functools.partial(engine.search, search=options, count=count)
+        found = in_batches(search_batch, [sources[i] for i in unsure], sizes)
+        searched, unsure = unsure, []
+        for i, candidates in zip(searched, found, strict=True):
+            ranked[i] = sorted(candidates, key=score, reverse=True)
+            if ranked[i][0].ended and candidates.index(ranked[i][0]) > count * 2 // 3:
+                unsure.append(i)
+        count *= 2
+    return ranked
 
 
 def _input_warnings(stored: StoredModel, text: str, tokens: int, parts: int) -> list[Notice]:

@@ -4,6 +4,7 @@ import dataclasses
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -103,4 +104,9 @@ def differing_settings(systems: Sequence[System]) -> list[dict[str, Any]]:
         for name in names
         if len({repr(settings[name]) for settings in every if name in settings}) > 1
     ]
-    return [{name: settings.get(name) for name in differing} for settings in every]
+    return [{name: _shareable(settings.get(name)) for name in differing} for settings in every]
+
+
+def _shareable(value: Any) -> Any:
+    """Return a setting without the folders that a run stores in front of a file's name."""
+    return Path(value).name if isinstance(value, str) and Path(value).is_absolute() else value

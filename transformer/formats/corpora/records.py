@@ -10,7 +10,7 @@ from transformer.errors import InputError
 from transformer.formats.corpora.header import fold
 from transformer.formats.corpora.table import read_table
 from transformer.formats.packing import ALWAYS_UNPACKED, File
-from transformer.formats.request import SAMPLE_SIZE, Pair, Request
+from transformer.formats.request import SAMPLE_SIZE, Pair, Request, split_named_by
 from transformer.formats.text import MAX_LINE, lines, text_blocks, too_long
 
 Record = tuple[int, Any]  # its line or place, from 1, and its value
@@ -77,17 +77,39 @@ def _json_document(file: File, request: Request) -> Iterator[Record]:
 
     number = 0
     try:
-        start = islice(ijson.parse(events()), SAMPLE_SIZE)
-        nested = (path for path, event, _ in start if event in ("start_map", "start_array"))
-        prefix = next((path for path in nested if path.split(".")[-1] == "item"), "")
-        if "." in prefix:
-            request.warn(f"{file}: only the array under {prefix.removesuffix('.item')!r} was read.")
+        prefix = _array_to_read(file, ijson.parse(events()), request)
         items = ijson.items(ijson.parse(events()), prefix)
         for number, item in enumerate(items, 1):
             yield number, item
     except (ijson.JSONError, UnicodeError) as error:
         reason = " ".join(str(error).replace("(right here) ------^", "").split())
         raise InputError(f"{file} is not valid JSON after {number} records: {reason}") from None
+
+
+def _array_to_read(file: File, events: Iterator[tuple[str, str, Any]], request: Request) -> str:
+    """Return the path of the records: the only array's, or that of the split that is wanted."""
+    arrays: dict[str, str] = {}  # the path of each array's items, by the array's own key
+    for path, event, _ in events:
+        outer, _, last = path.rpartition(".")
+        if event in ("start_map", "start_array") and last == "item":
+            if not outer:
+                return path
+            if "item" not in outer.split("."):
+                arrays.setdefault(outer, path)
+        if len(arrays) > SAMPLE_SIZE:
+            break
+    splits = {key: split_named_by(key.rpartition(".")[2]) for key in arrays}
+    wanted = [key for key, split in splits.items() if split == request.split]
+    if len(arrays) > 1 and any(splits.values()) and len(wanted) != 1:
+        raise InputError(
+            f"{file} has the arrays {', '.join(list(arrays)[:10])}, and not just one of them is "
+            f"named {request.split}. Save the one to read in a file of its own."
+        )
+    if not arrays:
+        return ""
+    key = (wanted or list(arrays))[0]
+    request.warn(f"{file}: only the array under {key!r} was read.")
+    return arrays[key]
 
 
 def read_parquet(file: File, request: Request) -> Iterator[Pair]:

@@ -7,8 +7,8 @@ from itertools import chain, islice
 from transformer.errors import InputError
 from transformer.formats.corpora import review
 from transformer.formats.corpora.columns import choose_columns
-from transformer.formats.corpora.header import Row, filled, find_header
-from transformer.formats.request import SAMPLE_SIZE, Pair, Request
+from transformer.formats.corpora.header import Row, filled, find_header, fold
+from transformer.formats.request import SAMPLE_SIZE, Pair, Request, split_named_by
 from transformer.text.languages import language_named_by
 
 
@@ -46,7 +46,10 @@ def read_table(
     needed = max(source, target) + 1
     unread = {n.strip().casefold() for i, n in enumerate(names) if i not in (source, target)} - {""}
     ragged = first_ragged = unreviewed = 0
-    for number, cells in chain(sample, rows):
+    rows = chain(sample, rows)
+    if "split" in unread:
+        rows = _of_one_split(where, rows, list(map(fold, names)).index("split"), request)
+    for number, cells in rows:
         if len(cells) > 2 and review.is_marked(cells, unread):
             unreviewed += 1
             continue
@@ -73,6 +76,19 @@ def read_table(
     if ragged:
         what = f"lines with no separator or one too many (the first is line {first_ragged})"
         request.warn(f"{where}: left out {what}: {ragged:,}.")
+
+
+def _of_one_split(
+    where: object, rows: Iterator[Row], column: int, request: Request
+) -> Iterator[Row]:
+    """Yield the rows that the column "split" does not give to another split than the one wanted."""
+    others = 0
+    for number, cells in rows:
+        if column < len(cells) and split_named_by(cells[column]) not in (None, request.split):
+            others += 1
+        else:
+            yield number, cells
+    request.left_out(where, others, f"rows whose split is not {request.split}")
 
 
 def _names_in_cells(sample: list[Row]) -> list[str] | None:

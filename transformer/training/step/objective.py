@@ -31,6 +31,7 @@ STREAMS_FOR_EXACT_DROPOUT = (
     4  # each stream draws its own, so their number must not follow the cores
 )
 _TAKEN = {"loss", "accuracy", "penalty", "tokens", "total", "perplexity", "gradient_norm"}
+_FALLING = {"loss", "perplexity", "total", "penalty", "gradient_norm", "wer", "cer"}
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,16 @@ class Criteria:
         """The extras as the objective gives them."""
         parts = {name: metric.parts for name, metric in self.stateful.items()}
         return [part for name in self.extras for part in parts.get(name, [name])]
+
+    def mode_of(self, figure: str) -> str | None:
+        """Return whether a figure is best at its "min" or its "max".
+
+        That is None for a user's metric, unless it is one of Keras's, which declare a direction.
+        """
+        if figure in self.metrics:
+            direction = getattr(self.metrics[figure], "_direction", "")
+            return {"down": "min", "up": "max"}.get(direction)
+        return "min" if figure in _FALLING or figure in self.losses else "max"
 
     def reported(self, means: dict[str, float], tokens: float) -> dict[str, float]:
         """Return the means with each Keras metric's result in the place of its parts."""
