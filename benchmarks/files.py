@@ -13,11 +13,11 @@ import openpyxl
 
 from benchmarks import commands
 from transformer import Result, Translator, read_pairs
-from transformer.config.options import FileOptions
-from transformer.formats.jobs import plan_jobs
-from transformer.translation.files import translate_files
-from transformer.translation.memory import Memory
-from transformer.translation.results import Origin
+from transformer.config.translation_options import FileOptions
+from transformer.localisation.files import translate_files
+from transformer.localisation.jobs import plan_jobs
+from transformer.localisation.translating.memory import Memory
+from transformer.text.results import Origin
 
 XLIFF = '<xliff version="1.2"><file source-language="en"><body>\n{}</body></file></xliff>'
 Layout = tuple[str, Callable[[str], str]]  # the whole file, and one text in it

@@ -17,7 +17,7 @@ import sentencepiece
 
 from benchmarks import commands
 from transformer import read_pairs
-from transformer.data.sources import STARTER
+from transformer.pipeline.corpora.sources import STARTER
 from transformer.pretrained.vocabulary import parse
 
 PIECES, ROWS, WIDTH, INNER, LAYERS, HEADS = 256_000, 256_206, 1024, 4096, 12, 16

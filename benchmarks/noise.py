@@ -6,8 +6,8 @@ import random
 from collections import Counter
 
 from transformer import read_pairs
-from transformer.data.cleaning import Spool
-from transformer.data.noise import drop_noise
+from transformer.pipeline.data.cleaning import Spool
+from transformer.pipeline.data.noise import drop_noise
 from transformer.text.normalizing import normalize
 
 Pair = tuple[str, str]
@@ -32,7 +32,7 @@ def with_noise(pairs: list[Pair], foreign: list[str], share: float) -> list[tupl
 def dropped(pairs: list[Pair]) -> list[bool]:
     with contextlib.ExitStack() as stack:
         spool = Spool(((normalize(s), normalize(t)) for s, t in pairs), 256, stack)
-        drop_noise(spool)
+        drop_noise(spool, edition=2)
         return (~spool.kept).tolist()
 
 

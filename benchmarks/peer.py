@@ -10,8 +10,9 @@ from pathlib import Path
 
 from benchmarks.commands import multi30k_files
 from transformer import read_pairs
+from transformer.text.ids import USUAL
 from transformer.text.normalizing import normalize
-from transformer.text.tokenizer import USUAL, Tokenizer
+from transformer.text.tokenizer import Tokenizer
 
 REQUIREMENT = "OpenNMT-tf[tensorflow]==2.32.0"
 VOCAB_SIZE, BATCH_TOKENS, DROPOUT = 8000, 2048, 0.3

@@ -8,23 +8,16 @@ import random
 import tempfile
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import numpy as np
 
 from benchmarks import commands
 from transformer import Callback, read_pairs, train
-from transformer.training.feed import Feed
 
 
 class Count(Callback):
-    def keep_feed(self, *arguments: Any) -> Feed:
-        """Stand in for `Feed` where the trainer makes the one for its training data."""
-        self.feed = Feed(*arguments)
-        return self.feed
-
     def on_train_end(self, trainer: Any) -> None:
-        batches = list(self.feed.epoch(0))
+        batches = list(trainer._loop.data.train.epoch(0))
         real = sum(
             np.count_nonzero(source[target[:, 1] != 0]) + np.count_nonzero(target[:, 1:])
             for source, target in batches
@@ -60,10 +53,7 @@ def main() -> None:
     options |= {"jit_compile": True, "quiet": True, "batch_tokens": 2048, "callbacks": [count]}
     for name, data in ("Multi30k", pairs), ("200 to 20", summaries(10_000)):
         print(name, end=": ")
-        with (
-            tempfile.TemporaryDirectory() as folder,
-            mock.patch("transformer.training.trainer.Feed", count.keep_feed),
-        ):
+        with tempfile.TemporaryDirectory() as folder:
             train(data, checkpoint_folder=folder, **options)
 
 

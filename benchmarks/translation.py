@@ -12,8 +12,8 @@ import sacrebleu
 
 from benchmarks import commands, peer
 from transformer import Translator, read_pairs
-from transformer.config.options import ExportOptions
-from transformer.exporting.export import export
+from transformer.config.translation_options import ExportOptions
+from transformer.pipeline.exporting.export import export
 from transformer.storage.run_folder import RunFolder
 from transformer.storage.stored_model import StoredModel
 

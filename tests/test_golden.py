@@ -14,7 +14,7 @@ import safetensors.numpy
 
 from tests import toys
 from transformer import Translator, read_pairs, train
-from transformer.data.batching import Batches, Sentences
+from transformer.training.batching import Batches, Sentences
 
 GOLDEN = json.loads((toys.ROOT / "tests" / "golden.json").read_text(encoding="utf-8"))
 KEPT = toys.ROOT / "tests" / "run_folders"

@@ -10,8 +10,8 @@ import pytest
 from tests import toys
 from transformer import InputError, Translator, machine, prepare, read_pairs
 from transformer.config.options import TrainOptions
-from transformer.data import cleaning
 from transformer.pipeline import recipes
+from transformer.pipeline.data import cleaning
 from transformer.pipeline.recipes import Hardware, Workload
 
 CPU, BIG_CPU, GPU = Hardware(0, 2), Hardware(0, 8), Hardware(1, 2)

@@ -14,7 +14,7 @@ import numpy as np
 import tensorflow as tf
 
 from transformer import Callback, Trainer, Transformer
-from transformer.data.batching import pad
+from transformer.text.ids import pad
 
 ROOT = Path(__file__).parent.parent
 VOCAB, START, END = 12, 1, 2

@@ -8,15 +8,15 @@ from transformer.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from transformer.devices import get_strategy
-    from transformer.formats import read_pairs
     from transformer.model import Transformer
+    from transformer.pipeline.corpora.reader import read_pairs
     from transformer.pipeline.preparing import prepare
     from transformer.pipeline.training import train
+    from transformer.pipeline.translation.translator import Translator
+    from transformer.text.results import Hypothesis, Result
     from transformer.training.callbacks import Callback
     from transformer.training.gradient_check import check_gradients
     from transformer.training.trainer import Trainer
-    from transformer.translation.results import Hypothesis, Result
-    from transformer.translation.translator import Translator
 
 __all__ = [
     "Callback",
@@ -36,15 +36,15 @@ __all__ = [
 # Each name is imported when it is first used, for TensorFlow takes seconds to load.
 _MODULES = {
     "Callback": "training.callbacks",
-    "Hypothesis": "translation.results",
-    "Result": "translation.results",
+    "Hypothesis": "text.results",
+    "Result": "text.results",
     "Trainer": "training.trainer",
     "Transformer": "model",
-    "Translator": "translation.translator",
+    "Translator": "pipeline.translation.translator",
     "check_gradients": "training.gradient_check",
     "get_strategy": "devices",
     "prepare": "pipeline.preparing",
-    "read_pairs": "formats",
+    "read_pairs": "pipeline.corpora.reader",
     "train": "pipeline.training",
 }
 

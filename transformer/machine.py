@@ -49,8 +49,10 @@ def check_memory(weights: int, copies: float, doing: str, advice: str) -> None:
         )
 
 
-def release_memory() -> None:
-    """Free what is no longer used, and make glibc return it to the system."""
+def make_room_for(weights: int) -> None:
+    """Before a large model is loaded, free what is unused and make glibc give it back."""
+    if not is_large(weights):
+        return
     gc.collect()
     with contextlib.suppress(OSError, AttributeError):  # other systems have no such function
         ctypes.CDLL("libc.so.6").malloc_trim(0)

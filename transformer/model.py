@@ -11,14 +11,14 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from transformer import machine, pretrained
+from transformer import machine
 from transformer.config.architecture import Architecture, Style
 from transformer.errors import InputError
 from transformer.layers.attention import KeyValues
 from transformer.layers.basic import LayerNorm, flat, in_batches
 from transformer.layers.block import MakeLayer
 from transformer.layers.decoder import DecoderLayer
-from transformer.layers.dropout import dropout, kept_words, seed_at, seed_for
+from transformer.layers.dropout import dropout, kept_words, number_sites, seed_for
 from transformer.layers.embedding import Embedding, LogitsBias
 from transformer.layers.encoder import EncoderLayer
 from transformer.layers.generate_mask import generate_mask, padding_mask
@@ -96,10 +96,115 @@ class Transformer(KerasModel):
         with initial_weights_from(seed):
             self._make_layers()
             self.built = True
-            if not self._has_only_our_layers():  # others get their weights when first called
+            if not self.has_only_our_layers():  # others get their weights when first called
                 ids = tf.ones([1, 2], tf.int32)
                 Transformer.states(self, ids, ids, generate_mask(ids, ids))
         self.first_weights = WeightSample(self)
+
+    def call(
+        self,
+        inp: tf.Tensor,
+        tar_inp: tf.Tensor,
+        training: bool | None = False,
+        encoder_padding_mask: tf.Tensor | None = None,
+        decoder_look_ahead_mask: tf.Tensor | None = None,
+        decoder_padding_mask: tf.Tensor | None = None,
+        seed: tf.Tensor | None = None,
+    ) -> tf.Tensor:
+        """Return logits `[batch, target, vocabulary]`. `seed`, two int64s, fixes the dropout.
+
+        Inside the model, activations are `[tokens, d_model]`, where tokens is batch times length.
+        """
+        seed = seed_for(training, seed)  # None unless training: no seed, no dropout
+        given = encoder_padding_mask, decoder_look_ahead_mask, decoder_padding_mask
+        masks = [  # adding zeros broadcasts a given mask to its full shape
+            own if mask is None else tf.cast(mask, own.dtype) + tf.zeros_like(own)
+            for mask, own in zip(given, generate_mask(inp, tar_inp), strict=True)
+        ]
+        logits = self._logits(self.states(inp, tar_inp, masks, seed))
+        return tf.reshape(logits, [tf.shape(tar_inp)[0], tf.shape(tar_inp)[1], logits.shape[-1]])
+
+    def states(
+        self, source: tf.Tensor, target: tf.Tensor, masks: Any, seed: tf.Tensor | None = None
+    ) -> tf.Tensor:
+        """Return the decoder's output `[tokens, d_model]`, not yet projected to logits."""
+        source_mask, target_mask, memory_mask = masks
+        memory = self.encode(source, source_mask, seed)
+        x = self._embed(TARGET, target, seed=seed)
+        target_mask = self.decoder_positions(target_mask)  # only relative positions change it
+        for layer in self.decoder:
+            x = layer(x, memory, target_mask, memory_mask, training=seed is not None, seed=seed)
+        return self._final(x)
+
+    def encode(
+        self, source: tf.Tensor, mask: tf.Tensor, seed: tf.Tensor | None = None
+    ) -> tf.Tensor:
+        """Return the encoder's output `[tokens, d_model]` for the ids `source [batch, length]`."""
+        x = self._embed(SOURCE, source, seed=seed)
+        mask = self.encoder_positions(mask)  # only relative positions change it
+        for layer in self.encoder:
+            x = layer(x, mask, training=seed is not None, seed=seed)
+        return self.encoder_norm(x)
+
+    def _embed(
+        self, side: int, ids: tf.Tensor, start: tf.Tensor | int = 0, seed: tf.Tensor | None = None
+    ) -> tf.Tensor:
+        """Return the embeddings of `ids` plus their positions, `[tokens, d_model]`."""
+        embedding = self.embeddings[side if self.architecture.target_vocab_size else 0]
+        x = embedding(ids, start=start, kept=kept_words(ids, self.word_dropout, seed, side))
+        if self.positions:  # a user's own layer
+            where = start + tf.range(tf.shape(ids)[1])
+            x = flat(self.positions[side](in_batches(x, tf.shape(ids)[0]), where))
+        x = tf.cast(x, self.compute_dtype)
+        return dropout(x, self.dropout, seed, side, self.exact_dropout)
+
+    def _final(self, x: tf.Tensor) -> tf.Tensor:
+        x, scale = self.decoder_norm(x), self.architecture.style.output_scale
+        return x if scale == 1 else x * scale
+
+    def _logits(self, states: tf.Tensor) -> tf.Tensor:
+        return self.logits_bias(self.embeddings[-1].logits(states))
+
+    # Decoding one position at a time, with the earlier keys and values in a cache.
+
+    def start(self, source: tf.Tensor, capacity: int = 0) -> Cache:
+        """Encode `source` and return the cache for the first `step`.
+
+        The cache grows step by step. For XLA, which needs fixed shapes, give it a `capacity`.
+        """
+        batch, shape = tf.shape(source)[0], self.architecture
+        mask = padding_mask(source)
+        memory = self.encode(source, mask)
+        memories = [layer.cross_attention.project(memory, batch) for layer in self.decoder]
+        empty = tf.zeros([batch, shape.num_heads, capacity, shape.head_size], memory.dtype)
+        pasts = [KeyValues(empty, empty) for _ in self.decoder]
+        return Cache((mask, memories), (tf.ones([batch, 1, 1, capacity]), pasts))
+
+    def step(
+        self, ids: tf.Tensor, position: tf.Tensor, cache: Cache, fixed: bool = False
+    ) -> tuple[tf.Tensor, Cache]:
+        """Feed one id per hypothesis. Return logits `[hypotheses, vocabulary]` and the new cache.
+
+        A hypothesis is an output in the making: greedy search has one for each sentence. `fixed`
+        says that the cache was started with a capacity.
+        """
+        (source_mask, memories), (target_mask, pasts) = cache
+        write = partial(_write, position=position if fixed else None)
+        target_mask = write(target_mask, padding_mask(ids[:, None]), axis=3)
+        remembered: list[KeyValues] = []
+
+        def remember(new: KeyValues) -> KeyValues:
+            """Extend a layer's keys and values. Each layer calls this once, in order."""
+            remembered.append(KeyValues(*map(write, pasts[len(remembered)], new)))
+            return remembered[-1]
+
+        x = self._embed(TARGET, ids[:, None], position)
+        biased_mask = self.decoder_positions(target_mask, position=position)
+        for layer, memory in zip(self.decoder, memories, strict=True):
+            x = layer.step(x, position, remember, memory, biased_mask, source_mask)
+        return self._logits(self._final(x)), Cache(cache.source, (target_mask, remembered))
+
+    # Making the layers.
 
     def _make_layers(self) -> None:
         shape, makers = self.architecture, self._makers
@@ -126,6 +231,7 @@ class Transformer(KerasModel):
             make(DecoderLayer, f"decoder.{i}", *block, *parts)
             for i in range(shape.num_decoder_layers)
         ]
+        number_sites(self.encoder, self.decoder)
         is_pre_norm = shape.norm == "pre"  # a post-norm layer ends in a norm of its own
         self.encoder_norm = make_if(is_pre_norm, LayerNorm, "encoder.norm", d_model, style)
         self.decoder_norm = make_if(is_pre_norm, LayerNorm, "decoder.norm", d_model, style)
@@ -137,6 +243,18 @@ class Transformer(KerasModel):
             *relative, "decoder.positions", shape.num_heads, style, False
         )
         self.logits_bias = make_if(style.output_bias, LogitsBias, "logits", shape.vocab_sizes[1])
+
+    def has_only_our_layers(self) -> bool:
+        """Return whether no layer is of a user's class."""
+        layers = self._flatten_layers(include_self=False)
+        return all(type(layer).__module__.startswith("transformer.layers") for layer in layers)
+
+    @property
+    def has_named_weights(self) -> bool:
+        """Whether files name the weights by layer. With another `call` they go by position."""
+        return type(self).call is Transformer.call
+
+    # Loading and saving.
 
     @classmethod
     def load(cls, checkpoint_folder: str | os.PathLike[str], **settings: Any) -> "Transformer":
@@ -164,95 +282,9 @@ class Transformer(KerasModel):
     @classmethod
     def from_pretrained(cls, name: str | os.PathLike[str], **settings: Any) -> "Transformer":
         """Load a model by its name on the hub, or from a folder in the hub's layout."""
-        return cls.load(pretrained.open_model(name).folder.path, **settings)
+        from transformer.pretrained import open_model
 
-    @property
-    def is_stock(self) -> bool:
-        """Whether this model and all its layers are of this package's own classes."""
-        return type(self) is Transformer and self._has_only_our_layers()
-
-    def _has_only_our_layers(self) -> bool:
-        layers = self._flatten_layers(include_self=False)
-        return all(type(layer).__module__.startswith("transformer.layers") for layer in layers)
-
-    @property
-    def has_named_weights(self) -> bool:
-        """Whether files name the weights by layer. With another `call` they go by position."""
-        return type(self).call is Transformer.call
-
-    def call(
-        self,
-        inp: tf.Tensor,
-        tar_inp: tf.Tensor,
-        training: bool | None = False,
-        encoder_padding_mask: tf.Tensor | None = None,
-        decoder_look_ahead_mask: tf.Tensor | None = None,
-        decoder_padding_mask: tf.Tensor | None = None,
-        seed: tf.Tensor | None = None,
-    ) -> tf.Tensor:
-        """Return logits `[batch, target, vocabulary]`. `seed`, two int64s, fixes the dropout."""
-        seed = seed_for(training, seed)
-        given = encoder_padding_mask, decoder_look_ahead_mask, decoder_padding_mask
-        masks = [
-            own if mask is None else tf.cast(mask, own.dtype) + tf.zeros_like(own)
-            for mask, own in zip(given, generate_mask(inp, tar_inp), strict=True)
-        ]
-        logits = self._logits(self.states(inp, tar_inp, masks, seed))
-        return tf.reshape(logits, [tf.shape(tar_inp)[0], tf.shape(tar_inp)[1], logits.shape[-1]])
-
-    def states(
-        self, source: tf.Tensor, target: tf.Tensor, masks: Any, seed: tf.Tensor | None = None
-    ) -> tf.Tensor:
-        """Return the decoder's output `[tokens, d_model]`, not yet projected to logits."""
-        source_mask, target_mask, memory_mask = masks
-        memory = self.encode(source, source_mask, seed)
-        x, target_mask = self._embed(TARGET, target, seed=seed), self.decoder_positions(target_mask)
-        for i, layer in enumerate(self.decoder):
-            x = layer(x, memory, target_mask, memory_mask, **_dropout_of(2 * i + 2, seed))
-        return self._final(x)
-
-    def encode(
-        self, source: tf.Tensor, mask: tf.Tensor, seed: tf.Tensor | None = None
-    ) -> tf.Tensor:
-        x, mask = self._embed(SOURCE, source, seed=seed), self.encoder_positions(mask)
-        for i, layer in enumerate(self.encoder):
-            x = layer(x, mask, **_dropout_of(2 * i + 1, seed))
-        return self.encoder_norm(x)
-
-    def start(self, source: tf.Tensor, capacity: int = 0) -> Cache:
-        """Encode `source` and return the cache for the first `step`.
-
-        The cache grows step by step. For XLA, which needs fixed shapes, give it a `capacity`.
-        """
-        batch, shape = tf.shape(source)[0], self.architecture
-        mask = padding_mask(source)
-        memory = self.encode(source, mask)
-        memories = [layer.cross_attention.project(memory, batch) for layer in self.decoder]
-        empty = tf.zeros([batch, shape.num_heads, capacity, shape.head_size], memory.dtype)
-        pasts = [KeyValues(empty, empty) for _ in self.decoder]
-        return Cache((mask, memories), (tf.ones([batch, 1, 1, capacity]), pasts))
-
-    def step(
-        self, ids: tf.Tensor, position: tf.Tensor, cache: Cache, fixed: bool = False
-    ) -> tuple[tf.Tensor, Cache]:
-        """Feed one id per hypothesis. Return logits `[hypotheses, vocabulary]` and the new cache.
-
-        `fixed` says that the cache was started with a capacity.
-        """
-        (source_mask, memories), (target_mask, pasts) = cache
-        write = partial(_write, position=position if fixed else None)
-        target_mask = write(target_mask, padding_mask(ids[:, None]), axis=3)
-        remembered: list[KeyValues] = []
-
-        def remember(new: KeyValues) -> KeyValues:
-            remembered.append(KeyValues(*map(write, pasts[len(remembered)], new)))
-            return remembered[-1]
-
-        x = self._embed(TARGET, ids[:, None], position)
-        shaded = self.decoder_positions(target_mask, position=position)
-        for layer, memory in zip(self.decoder, memories, strict=True):
-            x = layer.step(x, position, remember, memory, shaded, source_mask)
-        return self._logits(self._final(x)), Cache(cache.source, (target_mask, remembered))
+        return cls.load(open_model(name).folder.path, **settings)
 
     def get_config(self) -> dict[str, Any]:
         keras_settings = {"name": self.name, "dtype": self.dtype_policy.name}
@@ -272,28 +304,6 @@ class Transformer(KerasModel):
         makers = {part: keras.saving.get_registered_object(config[part]) for part in names}
         return cls(**{**config, **makers})
 
-    def _embed(
-        self, side: int, ids: tf.Tensor, start: tf.Tensor | int = 0, seed: tf.Tensor | None = None
-    ) -> tf.Tensor:
-        """Embed one side's ids, and apply dropout.
-
-        This counts as layer 0, whose four dropout sites serve each side's units and ids.
-        """
-        embedding = self.embeddings[side if self.architecture.target_vocab_size else 0]
-        x = embedding(ids, start=start, kept=kept_words(ids, self.word_dropout, seed, 2 + side))
-        if self.positions:
-            where = start + tf.range(tf.shape(ids)[1])
-            x = flat(self.positions[side](in_batches(x, tf.shape(ids)[0]), where))
-        x = tf.cast(x, self.compute_dtype)
-        return dropout(x, self.dropout, seed, side, self.exact_dropout)
-
-    def _final(self, x: tf.Tensor) -> tf.Tensor:
-        x, scale = self.decoder_norm(x), self.architecture.style.output_scale
-        return x if scale == 1 else x * scale
-
-    def _logits(self, states: tf.Tensor) -> tf.Tensor:
-        return self.logits_bias(self.embeddings[-1].logits(states))
-
 
 def _write(old: tf.Tensor, new: tf.Tensor, position: tf.Tensor | None, axis: int = 2) -> tf.Tensor:
     """Append `new` along `axis` or, in a cache of fixed size, put it at `position`."""
@@ -301,11 +311,6 @@ def _write(old: tf.Tensor, new: tf.Tensor, position: tf.Tensor | None, axis: int
         return tf.concat([old, new], axis)
     here = tf.range(tf.shape(old)[axis]) == position
     return tf.where(here[:, None] if axis == 2 else here, new, old)
-
-
-def _dropout_of(layer: int, seed: tf.Tensor | None) -> dict[str, Any]:
-    """Return a layer's keywords for dropout. Its seed has room for four dropout sites."""
-    return {"training": seed is not None, "seed": seed_at(seed, 4 * layer)}
 
 
 def _same(x: tf.Tensor, **_: Any) -> tf.Tensor:

@@ -5,10 +5,8 @@ import tensorflow as tf
 
 from tests import toys
 from transformer.config.options import TrainOptions
-from transformer.engines.adapter import ModelAdapter
-from transformer.engines.decoders import Prober
 from transformer.layers.attention import MultiHeadAttention, rotate
-from transformer.layers.basic import layer_norm
+from transformer.layers.basic import LayerNorm
 from transformer.layers.decoder import DecoderLayer
 from transformer.layers.dropout import dropout
 from transformer.layers.embedding import Embedding
@@ -16,6 +14,8 @@ from transformer.layers.encoder import EncoderLayer
 from transformer.layers.feed_forward import FeedForward
 from transformer.layers.generate_mask import generate_mask
 from transformer.storage.probe import Probe
+from transformer.training.adapter import ModelAdapter
+from transformer.training.decoders import Prober
 
 
 def test_masks_hide_padding_and_the_future_also_in_a_graph():
@@ -27,22 +27,11 @@ def test_masks_hide_padding_and_the_future_also_in_a_graph():
         assert own.dtype == ahead.dtype == tf.float32
 
 
-def test_layer_norm_and_its_gradient_equal_autodiff():
-    rng = np.random.default_rng(0)
-    x, scale, offset, upstream = (tf.constant(rng.normal(size=s)) for s in [(5, 8), 8, 8, (5, 8)])
-
-    def textbook(x, scale, offset, epsilon):
-        mean, variance = tf.nn.moments(x, -1, keepdims=True)
-        return (x - mean) / tf.sqrt(variance + epsilon) * scale + offset
-
-    results = []
-    for function in (layer_norm, textbook):
-        with tf.GradientTape() as tape:
-            tape.watch([x, scale, offset])
-            y = function(x, scale, offset, 1e-3)
-        results.append([y, *tape.gradient(y, [x, scale, offset], upstream)])
-    for ours, expected in zip(*results, strict=True):
-        np.testing.assert_allclose(ours, expected, atol=1e-10)
+def test_layer_norm_gives_each_token_mean_0_and_deviation_1_before_its_scale_and_offset():
+    norm = LayerNorm(2)
+    norm.scale.assign([2.0, 3.0])
+    norm.offset.assign([10.0, 20.0])
+    np.testing.assert_allclose(norm(tf.constant([[1.0, 5.0], [7, -3]])), [[8, 23], [12, 17]], 1e-5)
 
 
 @pytest.mark.parametrize("width", [64, 63])

@@ -1,6 +1,7 @@
 """`--monolingual`: text in the target language becomes synthetic pairs."""
 
 import shutil
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -9,6 +10,8 @@ from safetensors.numpy import load_file
 from tests import toys
 from transformer import InputError, Translator, train
 from transformer.pipeline import back_translation
+from transformer.pipeline.plan import make_plan
+from transformer.pipeline.preparing import prepare_batches
 from transformer.storage.run_folder import RunFolder
 
 PAIRS = toys.pairs(500)
@@ -36,6 +39,16 @@ def test_the_synthetic_pairs_are_kept_and_hold_no_validation_target(finished):
     assert "<" not in Translator.load(finished[0]).translate("red dog.")
 
 
+def test_the_last_stage_trains_on_every_synthetic_pair_beside_the_real_ones(finished, tmp_path):
+    folder = shutil.copytree(finished[0], tmp_path / "run")
+    text = [row.split("\t")[1] for row in (folder / "synthetic.tsv").read_text().splitlines()]
+    (folder / "synthetic.tsv").write_text("".join(f"red dog.\t{line}\n" for line in text))
+    plan = back_translation.with_synthetic_pairs(make_plan({"checkpoint_folder": folder}))
+    data = prepare_batches(plan)
+    targets = [target for _, batch in data.train for target in data.decode(batch)]
+    assert Counter(targets) >= Counter([*text, *(target for _, target in REAL * 2)])
+
+
 def test_the_budget_covers_all_stages(finished):
     def last_step(folder):
         header, *_, last = (folder / "history.csv").read_text().splitlines()
@@ -59,7 +72,7 @@ def test_a_run_that_dies_in_each_stage_ends_as_an_unbroken_one(finished, tmp_pat
 
     deaths = [
         (Checkpoints, "save", save_and_die),
-        (back_translation.searching, "search", die),
+        (back_translation.plain, "translate", die),
         (Checkpoints, "save", save_and_die),
     ]
     for owner, name, death in deaths:
@@ -123,7 +136,7 @@ def test_a_run_that_died_in_stage_2_is_private_and_gives_way_to_no_other(
         monkeypatch.context() as patch,
         pytest.raises(InputError, match=r"synthetic\.tsv: No space"),
     ):
-        patch.setattr(back_translation.searching, "search", fill_the_disk)
+        patch.setattr(back_translation.plain, "translate", fill_the_disk)
         run(folder, text, max_steps=5)
     for private in folder / "synthetic.tsv", *folder.glob("cache/data-*"):
         assert private.stat().st_mode & 0o077 == 0

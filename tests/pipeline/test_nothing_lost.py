@@ -70,7 +70,7 @@ def test_scores_on_pairs_that_a_model_was_trained_on_get_a_warning(cli, trained,
     assert error.count("was trained on the sources of") == 1
     assert f"{trained} was trained on" in error
     tuning = {"init_from": trained, "checkpoint_folder": tmp_path / "new", "dry_run": True}
-    with pytest.warns(UserWarning, match="of the 40 pairs of validation data"):
+    with pytest.warns(UserWarning, match="Dropped 37 that the starting model was trained on"):
         train(PAIRS[100:], valid_data=seen, **tuning)
 
 

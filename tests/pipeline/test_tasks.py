@@ -11,12 +11,11 @@ import sentencepiece
 
 from tests import toys
 from transformer import InputError, Translator, train
-from transformer.config.options import ServeOptions
-from transformer.data.batching import Sentences, both_ways
+from transformer.config.translation_options import ServeOptions
 from transformer.pipeline import tokenizers
-from transformer.pipeline.plan import checked_options, make_plan
+from transformer.pipeline.plan import make_plan
 from transformer.serving.models import Models
-from transformer.storage.run_folder import RunFolder
+from transformer.training.batching import Sentences, both_ways
 
 QUICK = {**toys.SMALL, "d_model": 32, "batch_tokens": 256, "dropout": 0.0, "quiet": True}
 QUICK |= {"learning_rate": 0.01, "valid_every_epochs": 4}
@@ -25,7 +24,7 @@ PAIRS = toys.pairs(1000)
 
 
 def plan(tmp_path, data, **options):
-    return make_plan(checked_options({"data": data, **options}), RunFolder(tmp_path / "run"), print)
+    return make_plan({"data": data, "checkpoint_folder": tmp_path / "run", **options})
 
 
 @pytest.mark.parametrize("kind", ["bpe", "unigram", "char", "word", "Char, word"])

@@ -7,8 +7,8 @@ import pytest
 
 from tests import toys
 from transformer import Translator, read_pairs, train
-from transformer.data.sources import STARTER
-from transformer.data.task import choose_task
+from transformer.pipeline.corpora.sources import STARTER
+from transformer.pipeline.data.task import choose_task
 
 TRANSLATIONS = list(read_pairs(STARTER))[:400]
 ENGLISH = [source for source, _ in TRANSLATIONS]

@@ -11,10 +11,10 @@ import pytest
 from tests import toys
 from tests.pretrained import layouts
 from transformer import Translator, read_pairs
-from transformer.config.options import SearchOptions
-from transformer.data.sources import STARTER
+from transformer.config.translation_options import DecodingOptions
+from transformer.pipeline.corpora.sources import STARTER
+from transformer.pipeline.translation.plain import translate
 from transformer.storage.stored_model import StoredModel
-from transformer.translation.searching import search
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:Line")]
 REAL = "google-t5/t5-small", "google/flan-t5-small"
@@ -71,7 +71,7 @@ def test_pieces_log_probabilities_and_greedy_output_are_the_same(
         assert translator.tokens(target, side="target") == answer["target"]
         assert score == pytest.approx(answer["log_prob"], abs=2e-4 * len(answer["target"]))
     # The model's own output, before any ranking or second search.
-    outputs = search(translator._stored, translator._engine, sources, SearchOptions(beam=1), 1)
+    outputs = translate(translator._stored, translator._engine, sources, DecodingOptions(beam=1), 1)
     same = [
         list(best.tokens[: job["most"]]) == answer["greedy"]
         for (best,), answer in zip(outputs, answers, strict=True)

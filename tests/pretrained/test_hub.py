@@ -84,7 +84,7 @@ def command(hub, tmp_path):
 
 
 def translating(name):
-    return "translate", "--beam=1", "--model", name, "red dog."
+    return "translate", "--beam=1", "--model", name, ""  # random weights would never end an output
 
 
 def test_a_model_is_fetched_once_and_named_with_its_commit_and_licence(command, hub):
@@ -100,10 +100,10 @@ def test_a_model_is_fetched_once_and_named_with_its_commit_and_licence(command, 
 
 
 def test_a_busy_hub_is_asked_again_and_a_killed_imports_draft_is_removed(command, hub, tmp_path):
-    draft = tmp_path / "assets/transformer-nmt/models/.team--other.123.unfinished"
-    draft.mkdir(parents=True)
+    candidate = tmp_path / "assets/transformer-nmt/models/.team--other.123.unfinished"
+    candidate.mkdir(parents=True)
     error, status = command(*translating("team/busy"))
-    assert (status, draft.exists()) == (0, False), error
+    assert (status, candidate.exists()) == (0, False), error
     assert not [path for path in hub.asked if path.endswith(".bin")]  # it has safetensors
 
 

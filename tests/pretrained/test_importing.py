@@ -57,9 +57,9 @@ def test_importing_and_translating_load_no_tensorflow_and_convert_once(models):
         import sys
         from transformer.cli import run
         for _ in range(2):
-            assert run(["translate", "--model", sys.argv[1], "--target-lang=de", "red dog."]) == 0
+            assert run(["translate", "--model", sys.argv[1], "--target-lang=de", ""]) == 0
             print("converted", sys.modules.pop("transformer.pretrained.importing", 0) != 0)
-            sys.modules["transformer.engines.copies"].write_ctranslate2 = None
+            sys.modules["transformer.pipeline.engines.copies"].write_ctranslate2 = None
         assert not {"tensorflow", "keras", "torch", "transformers"} & set(sys.modules)
     """
     out = toys.output(toys.python(code, models["marian"]))

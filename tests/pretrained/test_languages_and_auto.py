@@ -8,12 +8,12 @@ import pytest
 from tests import toys
 from tests.pretrained import layouts
 from transformer import InputError, Translator, pretrained, train
-from transformer.config.options import ServeOptions
+from transformer.config.translation_options import ServeOptions
+from transformer.pipeline.translation import health, opening
 from transformer.pretrained import catalogue
 from transformer.pretrained.repository import HubUnreachable, NoSuchModel
 from transformer.serving.models import Models
-from transformer.translation import health, opening
-from transformer.translation.results import Draft
+from transformer.text.results import Candidate
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*seems to be broken", "ignore:Line")
 POT = 'msgid ""\nmsgstr ""\n"Language: {}\\n"\n\nmsgid "red dog."\nmsgstr ""\n'
@@ -69,9 +69,9 @@ def test_files_and_clients_get_the_spelling_that_they_know(models, tmp_path):
 def test_each_files_language_chooses_the_direction(models, tmp_path, cli, monkeypatch):
     def first_tag(stored, engine, texts, *_):
         (tag,) = stored.tokenizers.source.pieces(stored.tags.source)
-        return [[Draft(tag.strip("<>"), -1.0, (), 1)] for _ in texts]
+        return [[Candidate(tag.strip("<>"), -1.0, (), 1)] for _ in texts]
 
-    monkeypatch.setattr("transformer.translation.searching.search", first_tag)
+    monkeypatch.setattr("transformer.pipeline.translation.plain.translate", first_tag)
     for language in "nl", "pt_BR":
         (tmp_path / f"{language}.po").write_text(POT.format(language))
     assert (
@@ -125,9 +125,9 @@ def test_the_better_model_comes_first_where_memory_allows(monkeypatch):
 )
 def test_the_check_knows_each_fault(trained, monkeypatch, output, fault):
     def search(stored, engine, texts, *_):
-        return [[Draft(output(text))] for text in texts]
+        return [[Candidate(output(text))] for text in texts]
 
-    monkeypatch.setattr("transformer.translation.searching.search", search)
+    monkeypatch.setattr("transformer.pipeline.translation.plain.translate", search)
     found = health.summary(health.translate_samples(pretrained.open_model(trained), None))
     assert found is None if fault is None else fault in found
 

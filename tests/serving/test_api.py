@@ -10,11 +10,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.formats.test_docx import document
-from tests.translation.test_files import PO
+from tests.localisation.test_docx import document
+from tests.localisation.test_files import PO
 from transformer import InputError
-from transformer.config.options import SearchOptions
-from transformer.serving import downloads, fields
+from transformer.config.translation_options import SearchOptions
+from transformer.serving import fields, uploads
 from transformer.serving.batcher import PART_TEXTS, Batcher
 from transformer.storage.run_folder import RunFolder
 from transformer.storage.weights import write_weights
@@ -152,10 +152,10 @@ def test_languages_are_detected_among_those_served(serve, trained, copy, client)
 
 
 def test_a_download_expires_and_is_deleted(tmp_path, monkeypatch):
-    kept = downloads.Downloads(tmp_path)
+    kept = uploads.Downloads(tmp_path)
     assert kept.get(token := kept.add("a.po", b"x")).path.read_bytes() == b"x"
-    later = time.monotonic() + downloads.KEPT_SECONDS
-    monkeypatch.setattr(downloads.time, "monotonic", lambda: later)
+    later = time.monotonic() + uploads.KEPT_SECONDS
+    monkeypatch.setattr(uploads.time, "monotonic", lambda: later)
     assert (kept.get(token), list(tmp_path.iterdir())) == (None, [])
 
 

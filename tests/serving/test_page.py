@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from tests.translation.test_files import PO
+from tests.localisation.test_files import PO
 
 pytestmark = pytest.mark.slow
 

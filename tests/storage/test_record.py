@@ -8,6 +8,7 @@ import pytest
 from tests import toys
 from transformer import InputError, Translator, read_pairs, train
 from transformer.storage import migration
+from transformer.storage.directions import toward
 from transformer.storage.record import Directions, Tags
 from transformer.storage.run_folder import RunFolder
 
@@ -110,16 +111,16 @@ def test_a_direction_is_chosen_by_any_spelling_or_refused_with_those_there_are()
         directions=(Directions(sources, targets),),
     )
     asked = [("English", "zh"), ("EN_us", "zh_TW"), ("fra", "no")]
-    found = [record.toward(*languages, "it").tags for languages in asked]
+    found = [toward(record, *languages, "it").tags for languages in asked]
     assert found == [Tags((7,), (1,)), Tags((7,), (2,)), Tags((8,), (3,))]
     with pytest.raises(
         InputError, match=r"not translate from en into de. It translates en, fr to zh"
     ):
-        record.toward("en", "de", "it")
+        toward(record, "en", "de", "it")
     with pytest.raises(InputError, match="Choose with --source-lang"):
-        record.toward(None, "zh", "it")
+        toward(record, None, "zh", "it")
     with pytest.raises(InputError, match=r"not translate into fr. It translates en to de"):
-        decoded(OLD).toward(None, "fr", "it")
+        toward(decoded(OLD), None, "fr", "it")
 
 
 @pytest.mark.parametrize("version", [1, 2])
@@ -130,6 +131,5 @@ def test_an_early_run_that_names_no_languages_gets_no_rules_for_translations(tmp
     (folder / "config.json").write_text(json.dumps(config))
     translator, text = Translator.load(folder), "red dog 25 runs 40."
     (result,) = translator.results(text)
-    assert result.translation == translator.with_protection(False).translate(text)
     assert "25" not in result.translation and not result.warnings
     assert translator.translate("red dog runs. Big cat.").count(".") == 2

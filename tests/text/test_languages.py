@@ -3,8 +3,8 @@ import subprocess
 
 import pytest
 
+from transformer.localisation.protection.plurals import GETTEXT_RULES, gettext_rule
 from transformer.text.languages import Language, language_named_by
-from transformer.text.plurals import GETTEXT_RULES, gettext_rule
 
 
 @pytest.mark.parametrize("other", ["EN-us", "en_GB", "English", "ENGLISH", "eng", "eng_Latn"])

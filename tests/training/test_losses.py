@@ -3,21 +3,26 @@ import pytest
 import tensorflow as tf
 
 from tests import toys
-from transformer.engines.adapter import ModelAdapter
 from transformer.training import muon
+from transformer.training.adapter import ModelAdapter
 from transformer.training.step import fused_loss, losses
-from transformer.training.step.objective import Criteria, fused_objective, plain_objective
+from transformer.training.step.objective import Criteria
 
 SEED = tf.constant([1, 2], tf.int64)
+
+
+def fused_objective(*arguments):
+    loss = fused_loss.FusedLoss(*arguments)
+    return lambda source, target, seed: loss(source, target[:, :-1], target[:, 1:], seed)
 
 
 def differentiate(objective, variables):
     def gradients(source, target, seed, scale):
         with tf.GradientTape() as tape:
-            loss, sums = objective(source, target, seed)
-            scaled = loss * scale
+            sums = objective(source, target, seed)
+            scaled = sums["objective"] * scale
         found = map(tf.convert_to_tensor, tape.gradient(scaled, variables))
-        return list(found), {**sums, "objective": loss}
+        return list(found), sums
 
     return gradients
 
@@ -28,7 +33,7 @@ def test_loss_and_accuracy_equal_numpys(tmp_path):
     picked = np.take_along_axis(toys.log_softmax(logits), real[..., None], 2)[..., 0]
     trainer = toys.trainer(tmp_path, label_smoothing=0.1)
     assert float(trainer.loss_function(real, logits)) == pytest.approx(-picked[real > 0].mean())
-    reported = losses.cross_entropy_to_report(tf.constant(real), tf.constant(logits))
+    reported = losses.cross_entropy(tf.constant(real), tf.constant(logits))
     assert float(reported) == pytest.approx(-picked[real > 0].mean())
     assert float(trainer.cal_acc(real, logits)) == pytest.approx(
         (logits.argmax(-1) == real)[real > 0].mean()
@@ -43,7 +48,7 @@ def test_the_fused_objective_and_its_gradient_equal_autodiff(smoothing, monkeypa
     arguments = *batch, SEED, 1.0
     objectives = (
         fused_objective(model, smoothing),
-        plain_objective(ModelAdapter(model), Criteria(smoothing=smoothing)),
+        Criteria(ModelAdapter(model), smoothing=smoothing).measure,
     )
     fused, plain = (differentiate(o, model.weights)(*arguments) for o in objectives)
     tf.nest.map_structure(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-4), fused, plain)
@@ -55,7 +60,7 @@ def test_a_sampled_softmax_is_exact_over_its_turns_and_its_gradient_equals_autod
     states, table = (tf.constant(rng.normal(size=s), tf.float32) for s in [(1, 4), (90, 4)])
     is_label, labels = np.arange(90) % 3 == 0, tf.constant([6])
     logits, masses = (states @ tf.transpose(table)).numpy()[0], []
-    for turn in range(fused_loss.TURNS):
+    for turn in range(fused_loss.SAMPLING_STRIDE):
         among = fused_loss.sampling(is_label, tf.constant([turn, 0], tf.int64), True)
         with tf.GradientTape(persistent=True) as tape:
             tape.watch([states, table])
@@ -85,8 +90,13 @@ def test_the_gradient_of_rows_drawn_by_their_mass_is_right_on_average():
             loss = fused_loss.fused_cross_entropy(states, table, labels, 0.1, among)[0]
         return tf.concat(list(map(tf.convert_to_tensor, tape.gradient(loss, [states, table]))), 0)
 
-    lucks = np.arange(0.001, 1, 0.002, dtype="float32")
-    draws = np.array([gradient(every._replace(luck=tf.constant(luck))) for luck in lucks])
+    offsets = np.arange(0.001, 1, 0.002, dtype="float32")
+    draws = np.array(
+        [
+            gradient(every._replace(random_offset=tf.constant(random_offset)))
+            for random_offset in offsets
+        ]
+    )
     assert np.abs(draws[0] - gradient(None)).max() > 0.1
     np.testing.assert_allclose(draws.mean(0), gradient(None), atol=3e-3)
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from transformer import devices
 from transformer.cli.flags import parse
-from transformer.config.options import DoctorOptions
+from transformer.config.translation_options import DoctorOptions
 from transformer.errors import InputError
 
 ABOUT = (

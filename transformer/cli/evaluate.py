@@ -6,22 +6,15 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from transformer.cli.flags import parse, with_data
-from transformer.cli.models import open_model
-from transformer.config.options import DEFAULT_FOLDER, EvaluateOptions
+from transformer.config.options import DEFAULT_FOLDER
+from transformer.config.translation_options import EvaluateOptions
 from transformer.console import count, say
-from transformer.data import overlap, scored
-from transformer.data.alignment import check_languages
-from transformer.data.corpus import JUDGED, Corpus
-from transformer.data.scored import Scored
 from transformer.errors import InputError
-from transformer.formats.corpora.delimited import OneColumn
-from transformer.storage.outputs import Output, check_outputs
-from transformer.storage.run_folder import RunFolder
-from transformer.storage.stored_model import StoredModel
-from transformer.text.languages import Languages
-from transformer.translation import opening
-from transformer.translation.evaluation import evaluate
-from transformer.translation.report import (
+from transformer.pipeline.data import overlap
+from transformer.pipeline.data.alignment import check_languages
+from transformer.pipeline.data.corpus import JUDGED, Corpus
+from transformer.pipeline.evaluation import scored
+from transformer.pipeline.evaluation.report import (
     METRIC_NAMES,
     SEEDS,
     as_plain_text,
@@ -29,7 +22,16 @@ from transformer.translation.report import (
     page,
     sentences_as_tsv,
 )
-from transformer.translation.systems import System
+from transformer.pipeline.evaluation.scored import Scored
+from transformer.pipeline.evaluation.scores import evaluate
+from transformer.pipeline.evaluation.systems import System
+from transformer.pipeline.translation import opening
+from transformer.pipeline.translation.opening import model_of
+from transformer.reading.tables.delimited import OneColumn
+from transformer.storage.outputs import Output, check_outputs
+from transformer.storage.run_folder import RunFolder
+from transformer.storage.stored_model import StoredModel
+from transformer.text.languages import Languages
 
 ABOUT = """Score a model on pairs; with no data named, on its run's validation data.
 
@@ -62,7 +64,7 @@ def run(arguments: Sequence[str]) -> int:
     def declared() -> Languages:
         return _read(options, []).languages if is_data_named else (None, None)
 
-    own = [open_model(options, declared)] if needs_model else []
+    own = [model_of(options, declared)] if needs_model else []
     record = own[0].record if own else None
     languages = (
         options.source_lang or (record.source_lang if record else None),

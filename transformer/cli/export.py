@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from transformer.cli.flags import parse
-from transformer.cli.models import open_model
-from transformer.config.options import ExportOptions
+from transformer.config.translation_options import ExportOptions
 from transformer.console import say
 from transformer.errors import InputError
-from transformer.exporting.export import export
+from transformer.pipeline.exporting.export import export
+from transformer.pipeline.translation.opening import model_of
 
 ABOUT = """Write a trained model to share or to serve.
 
@@ -21,7 +21,7 @@ def run(arguments: Sequence[str]) -> int:
     if words:
         raise InputError(f"The argument {words[0]!r} is stray. Name the new folder with --output.")
     options = ExportOptions.of(given)
-    output = export(open_model(options), options)
+    output = export(model_of(options), options)
     size = sum(file.stat().st_size for file in output.rglob("*") if file.is_file())
     say(f"Wrote {output} ({size / 1e6:.1f} MB).")
     return 0

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from transformer.cli.results import as_json
-from transformer.config.options import FileOptions
+from transformer.config.translation_options import FileOptions
 from transformer.console import count, say
-from transformer.translation.files import SomeFailed, Summary
-from transformer.translation.translator import Translator
+from transformer.localisation.files import SomeFailed, Summary
+from transformer.pipeline.translation.translator import Translator
+from transformer.text.results import as_json
 
 MOST_SHOWN = 10
 

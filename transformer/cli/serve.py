@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from transformer.cli.flags import parse
-from transformer.config.options import ServeOptions
+from transformer.config.translation_options import ServeOptions
 from transformer.errors import InputError
 
 ABOUT = """Serve models: LibreTranslate's API, and a page at /.

@@ -8,18 +8,15 @@ from pathlib import Path
 
 from transformer import console
 from transformer.cli.flags import parse
-from transformer.cli.models import open_model
-from transformer.cli.results import as_json
-from transformer.config.options import DecodingOptions, TranslateOptions
+from transformer.config.translation_options import DecodingOptions, TranslateOptions
 from transformer.console import count, say
 from transformer.errors import InputError
+from transformer.localisation.protection.wrapping import looks_wrapped, paragraphs
+from transformer.pipeline.translation.opening import model_of
+from transformer.pipeline.translation.translator import Translator
 from transformer.storage.outputs import STANDARD_INPUT, Output, check_outputs
 from transformer.text.languages import Languages
-from transformer.text.sentences import MAX_LINE
-from transformer.text.wrapping import looks_wrapped, paragraphs
-from transformer.translation.notices import FAILURES
-from transformer.translation.results import Result
-from transformer.translation.translator import Translator
+from transformer.text.results import FAILURES, MAX_LINE, Result, as_json
 
 ABOUT = """Translate sentences, lines of text, or files and folders into the same format.
 
@@ -40,7 +37,7 @@ def run(arguments: Sequence[str]) -> int:
         raise InputError(f"Give sentences or --input, not both: {sentences[0]!r} is stray.")
     if _is_structured(options, sentences):
         from transformer.cli.files import translate_files
-        from transformer.formats.jobs import languages_of_input
+        from transformer.localisation.jobs import languages_of_input
 
         translator = _open_translator(options, lambda: languages_of_input(options))
         return translate_files(translator, {name: getattr(options, name) for name in given})
@@ -93,7 +90,7 @@ def _open_translator(
 
     `declared` reads the input's languages, which is worth its time only if they can matter.
     """
-    stored = open_model(options, declared).with_prefix(options.prefix)
+    stored = model_of(options, declared).with_prefix(options.prefix)
     needs_hint = stored.record.tags is None and not options.target_lang
     translator = Translator(stored, options, declared() if needs_hint else (None, None))
     if stored.record.data.starter and not options.quiet:
@@ -104,7 +101,7 @@ def _open_translator(
 def _is_structured(options: TranslateOptions, sentences: list[str]) -> bool:
     if not (options.input or options.format or options.in_place or options.update):
         return False
-    from transformer.formats.registry import TEXT, format_to_translate
+    from transformer.localisation.formats.registry import TEXT, format_to_translate
 
     whole = options.in_place or options.update or Path(options.input or "-").expanduser().is_dir()
     if not whole and format_to_translate(options.input or "-", options.format) is TEXT:
@@ -141,7 +138,7 @@ def _hint(sentences: list[str], task: str, quiet: bool) -> None:
 
 def _unless_wrapped(groups: Iterable[list[str]], name: str) -> Iterator[list[str]]:
     """Refuse input that starts as wrapped text. Further on, lines have been answered already."""
-    from transformer.formats.documents.plain import refuse_if_wrapped
+    from transformer.localisation.formats.documents.plain import refuse_if_wrapped
 
     told = False
     for number, group in enumerate(groups):
@@ -158,7 +155,7 @@ def _read_lines(options: TranslateOptions) -> Iterable[list[str]]:
         raise InputError("Standard input is closed. Give sentences as arguments, or --input FILE.")
     if not options.input and sys.stdin.isatty():
         return _prompted()
-    from transformer.formats import read_lines
+    from transformer.pipeline.corpora.reader import read_lines
 
     path = None if options.input == "-" else options.input
     groups = read_lines(path, options.encoding, MAX_LINE)
@@ -185,7 +182,7 @@ def _one_line(result: Result) -> str:
 
 
 def _attention_picture(translator: Translator, result: Result, each_head: bool) -> bytes:
-    from transformer.translation.attention_plot import draw_attention
+    from transformer.pipeline.translation.attention_plot import draw_attention
 
     source, target = result.source, result.translation
     weights = translator.attention(source, target, each_head=each_head)

@@ -1,13 +1,16 @@
 """A model's shape and arithmetic. Both engines build from this, and `config.json` stores it."""
 
 from dataclasses import dataclass, field
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 
 from transformer.errors import InputError
 
 Positions = Literal["interleaved", "halves", "halves_from_2", "relative", "rotary"]
+# The fields of `Architecture` and of `Style` that are also options of `train`.
+SHAPE = "num_layers", "num_decoder_layers", "d_model", "num_heads", "d_ff", "norm"
+STYLE = "activation", "gated", "norm_kind", "positions"
 
 
 @dataclass(frozen=True)
@@ -97,6 +100,12 @@ class Architecture:
         networks = (self.num_layers + self.num_decoder_layers) * (2 + self.style.gated)
         in_layers = self.d_model * (attentions * self.head_size + networks * self.d_ff)
         return self.embedding_count + in_layers
+
+    def keywords(self) -> dict[str, Any]:
+        """Return what `Transformer` takes for this, besides the two sizes of the vocabulary."""
+        sizes = {name: getattr(self, name) for name in SHAPE}
+        shared = self.target_vocab_size is None
+        return {**sizes, "style": dict(vars(self.style)), "shared_embeddings": shared}
 
     def differences(self, other: "Architecture") -> list[str]:
         """Describe each field whose value in `other` is not the same as here."""

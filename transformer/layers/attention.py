@@ -23,7 +23,12 @@ class KeyValues(NamedTuple):
 
 @keras.saving.register_keras_serializable("transformer")
 class MultiHeadAttention(Part):
-    """To try another kind of attention, override `distribution`."""
+    """`Concat(head_1, ..., head_h) W_O`, where a head is `softmax(Q Kᵀ / √depth) V` (section 3.2).
+
+    Q is a projection of `x`, and K and V are projections of `memory`. `x`, `memory` and the result
+    are `[batch, length, d_model]`, or `[tokens, d_model]` inside `Transformer`. To try another kind
+    of attention, override `distribution`.
+    """
 
     def __init__(
         self, d_model: int, num_heads: int, style: Style = OURS, rotary: bool = False, **kwargs: Any
@@ -62,6 +67,7 @@ class MultiHeadAttention(Part):
     def attend(
         self, x: tf.Tensor, memory: KeyValues, hidden: tf.Tensor, start: tf.Tensor | int = 0
     ) -> tf.Tensor:
+        """Return what the queries of `x [tokens, d_model]` read in `memory`, in the same shape."""
         queries = self._split(self.query(x) * self.scale, tf.shape(memory.keys)[0])
         if self.rotary:
             queries = rotate(queries, start)
@@ -77,6 +83,7 @@ class MultiHeadAttention(Part):
         return tf.nn.softmax(logits + tf.cast(hidden, logits.dtype) * HIDDEN)
 
     def _split(self, x: tf.Tensor, batch: tf.Tensor) -> tf.Tensor:
+        """Turn `[tokens, heads * depth]` into `[batch, heads, length, depth]`."""
         return tf.transpose(tf.reshape(x, [batch, -1, self.num_heads, self.depth]), [0, 2, 1, 3])
 
 

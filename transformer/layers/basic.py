@@ -1,7 +1,6 @@
 """Projection and normalisation: what the larger layers are made of."""
 
 import inspect
-from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -56,6 +55,8 @@ class Part(Layer):
 
 
 class Linear(Layer):
+    """`x W + b`, from `[..., inputs]` to `[..., outputs]`."""
+
     def __init__(self, inputs: int, outputs: int, use_bias: bool = True, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.kernel = self.weight("kernel", (inputs, outputs), "glorot_uniform")
@@ -69,6 +70,11 @@ class Linear(Layer):
 
 
 class LayerNorm(Layer):
+    """`(x - mean) / std * scale + offset` over the last axis, `d_model` (section 3.1).
+
+    The kind "rms" has no offset, and does not subtract the mean.
+    """
+
     def __init__(self, d_model: int, style: Style = OURS, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.epsilon = style.norm_epsilon
@@ -77,38 +83,14 @@ class LayerNorm(Layer):
         self.offset = None if rms else self.weight("offset", (d_model,), "zeros")
 
     def call(self, x: tf.Tensor) -> tf.Tensor:
-        wide = widen(flat(x))
-        scale = read(self.scale, wide.dtype)
-        if self.offset is None:
-            y = rms_norm(wide, scale, self.epsilon)
-        else:
-            y = layer_norm(wide, scale, read(self.offset, wide.dtype), self.epsilon)
+        y = widen(flat(x))
+        if self.offset is not None:
+            y -= tf.reduce_mean(y, -1, keepdims=True)
+        y *= tf.math.rsqrt(tf.reduce_mean(tf.square(y), -1, keepdims=True) + self.epsilon)
+        y *= read(self.scale, y.dtype)
+        if self.offset is not None:
+            y = tf.nn.bias_add(y, read(self.offset, y.dtype))
         return shaped_like(tf.cast(y, x.dtype), x)
-
-
-def layer_norm(x: tf.Tensor, scale: tf.Tensor, offset: tf.Tensor, epsilon: float) -> tf.Tensor:
-    """Normalise each row. The closed-form gradient passes over memory half as often as autodiff."""
-
-    @tf.custom_gradient
-    def norm(x: tf.Tensor, scale: tf.Tensor, offset: tf.Tensor) -> tuple[tf.Tensor, Callable]:
-        centred = x - tf.reduce_mean(x, -1, keepdims=True)
-        inverse_std = tf.math.rsqrt(tf.reduce_mean(centred * centred, -1, keepdims=True) + epsilon)
-        normal = centred * inverse_std
-
-        def gradient(dy: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-            dy = tf.convert_to_tensor(dy)
-            along = dy * normal
-            weights = scale[:, None] / scale.shape[0]  # a product with this is a scaled row mean
-            dx = dy * scale - tf.matmul(dy, weights) - normal * tf.matmul(along, weights)
-            return dx * inverse_std, tf.reduce_sum(along, 0), tf.reduce_sum(dy, 0)
-
-        return tf.nn.bias_add(normal * scale, offset), gradient
-
-    return norm(x, scale, offset)
-
-
-def rms_norm(x: tf.Tensor, scale: tf.Tensor, epsilon: float) -> tf.Tensor:
-    return x * tf.math.rsqrt(tf.reduce_mean(x * x, -1, keepdims=True) + epsilon) * scale
 
 
 def flat(x: tf.Tensor) -> tf.Tensor:

@@ -23,6 +23,7 @@ class Block(Part):
     """
 
     has_cross_attention = False
+    first_site = 0  # of its dropout: see `number_sites`
 
     def __init__(
         self,
@@ -65,8 +66,13 @@ class Block(Part):
         seed: tf.Tensor | None = None,
         site: int = 0,
     ) -> tf.Tensor:
+        """Return `x + Dropout(Sublayer(Norm(x)))`.
+
+        With post-norm it is the paper's `Norm(x + Dropout(Sublayer(x)))` (sections 3.1 and 5.4).
+        `site` numbers a layer's dropouts, so that each draws other numbers from the seed.
+        """
         y = sublayer(norm(x) if self.pre_norm else x)
-        y = x + dropout(y, self.dropout, seed, site, self.exact_dropout)
+        y = x + dropout(y, self.dropout, seed, self.first_site + site, self.exact_dropout)
         return y if self.pre_norm else norm(y)
 
 

@@ -14,6 +14,11 @@ from transformer.layers.generate_mask import future_mask
 
 @keras.saving.register_keras_serializable("transformer")
 class DecoderLayer(Block):
+    """Masked self-attention, attention to the source, and the feed-forward network (section 3.1).
+
+    Each is inside a residual connection.
+    """
+
     has_cross_attention = True
 
     def call(
@@ -26,7 +31,10 @@ class DecoderLayer(Block):
         seed: tf.Tensor | None = None,
         memory_mask: tf.Tensor | None = None,
     ) -> tf.Tensor:
-        """Decode `x [batch, length, d_model]`, attending to the encoder's `memory`.
+        """Decode `x [batch, length, d_model]`, or `[tokens, d_model]`, into the same shape.
+
+        `memory` is the encoder's output. `target_hidden` is `[batch, 1, length, length]`, and
+        `source_hidden` is `[batch, 1, 1, source]`.
 
         In both masks 1 hides. By default they hide the future, and what Keras's mask does.
         """

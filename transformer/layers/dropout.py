@@ -3,10 +3,12 @@
 import contextlib
 import contextvars
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import tensorflow as tf
 
+SITES_PER_LAYER = 4  # a site is one use of dropout in a model. Each draws from a seed of its own.
 MASK_ROWS = 257  # a prime, so that sentences which share a mask have it at different positions
 _step_seed: contextvars.ContextVar[tuple[tf.Tensor, Iterator[int]] | None] = contextvars.ContextVar(
     "step_seed", default=None
@@ -38,11 +40,19 @@ def dropout(
     return x * tf.gather(mask, tf.range(tf.shape(x)[0]) % MASK_ROWS)
 
 
-def kept_words(ids: tf.Tensor, rate: float, seed: tf.Tensor | None, site: int) -> tf.Tensor | None:
+def kept_words(ids: tf.Tensor, rate: float, seed: tf.Tensor | None, side: int) -> tf.Tensor | None:
     """Return which of `ids` word dropout leaves in place; None for all of them."""
     if seed is None or not rate:
         return None
-    return tf.random.stateless_uniform(tf.shape(ids), seed_at(seed, site)) >= rate
+    return tf.random.stateless_uniform(tf.shape(ids), seed_at(seed, 2 + side)) >= rate
+
+
+def number_sites(encoder: Sequence[Any], decoder: Sequence[Any]) -> None:
+    """Give each layer dropout sites of its own. The embeddings have the first four."""
+    for i, layer in enumerate(encoder):
+        layer.first_site = SITES_PER_LAYER * (2 * i + 1)
+    for i, layer in enumerate(decoder):
+        layer.first_site = SITES_PER_LAYER * (2 * i + 2)
 
 
 def seed_at(seed: tf.Tensor | None, site: int) -> tf.Tensor | None:

@@ -12,6 +12,11 @@ from transformer.layers.basic import OURS, Layer, read, widen
 
 @keras.saving.register_keras_serializable("transformer")
 class Embedding(Layer):
+    """`table[id] * √d_model`, plus the position's sines and cosines (sections 3.4 and 3.5).
+
+    Channel 2i of position p gets `sin(p / 10000^(2i / d_model))`, and channel 2i + 1 its cosine.
+    """
+
     def __init__(
         self,
         vocab_size: int,
@@ -43,10 +48,11 @@ class Embedding(Layer):
             positions = tf.cast(start + tf.range(tf.shape(ids)[1]), x.dtype)
             waves = position_waves(self.d_model, self.positions)
             rates, phases = (np.asarray(a, self.variable_dtype) for a in waves)
-            x += tf.sin(positions[:, None] * rates + phases)
+            x += tf.sin(positions[:, None] * rates + phases)  # a phase of π/2 gives a cosine
         return tf.reshape(x, [-1, self.d_model])
 
     def logits(self, x: tf.Tensor) -> tf.Tensor:
+        """Return `x tableᵀ`: from `[tokens, d_model]` to `[tokens, vocabulary]`."""
         return widen(tf.matmul(x, read(self.table, x.dtype), transpose_b=True))
 
 

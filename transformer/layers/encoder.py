@@ -11,6 +11,8 @@ from transformer.layers.dropout import seed_for
 
 @keras.saving.register_keras_serializable("transformer")
 class EncoderLayer(Block):
+    """Self-attention and the feed-forward network, each in a residual connection (section 3.1)."""
+
     def call(
         self,
         x: tf.Tensor,
@@ -19,7 +21,7 @@ class EncoderLayer(Block):
         seed: tf.Tensor | None = None,
         mask: tf.Tensor | None = None,
     ) -> tf.Tensor:
-        """Encode `x [batch, length, d_model]`.
+        """Encode `x [batch, length, d_model]`, or `[tokens, d_model]`, into the same shape.
 
         `hidden [batch, 1, 1, length]` is 1 at padding. Without it, Keras's `mask` serves.
         """

@@ -19,6 +19,12 @@ _ACTIVATIONS = {
 
 @keras.saving.register_keras_serializable("transformer")
 class FeedForward(Part):
+    """`activation(x W_1 + b_1) W_2 + b_2` at each position (section 3.3).
+
+    The last axis goes from `d_model` to `d_ff` and back. If it is gated, the activation is
+    multiplied by a second projection of `x`.
+    """
+
     def __init__(self, d_model: int, d_ff: int, style: Style = OURS, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.activation = _ACTIVATIONS[style.activation]
@@ -29,5 +35,5 @@ class FeedForward(Part):
         self.outer = Linear(d_ff, d_model, style.biases, **self.part("outer"))
 
     def call(self, x: tf.Tensor) -> tf.Tensor:
-        hidden = self.activation(self.inner(x))
-        return self.outer(hidden if self.gate is None else hidden * self.gate(x))
+        inner = self.activation(self.inner(x))
+        return self.outer(inner if self.gate is None else inner * self.gate(x))

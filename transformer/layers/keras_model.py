@@ -29,9 +29,9 @@ class KerasModel(keras.Model):
         if isinstance(source, keras.KerasTensor):  # a functional model is being put together
             return super().__call__(source, target, **kwargs)
         # `fit` hands its batches over as they are, and `pad_sequences` pads them in front.
-        source_shift, target_shift = _leading_padding(source), _leading_padding(target)
-        source, target = _rolled(source, source_shift), _rolled(target, target_shift)
-        return _rolled(super().__call__(source, target, **kwargs), -target_shift)
+        source_shift, target_shift = leading_padding(source), leading_padding(target)
+        source, target = rolled(source, source_shift), rolled(target, target_shift)
+        return rolled(super().__call__(source, target, **kwargs), -target_shift)
 
     def export(self, filepath: Any, *args: Any, input_signature: Any = None, **kwargs: Any) -> Any:
         """Export a function of `[source, target_in]`, each of any size."""
@@ -130,11 +130,12 @@ def _dense(ids: Any) -> Any:
     return ids
 
 
-def _leading_padding(ids: tf.Tensor) -> tf.Tensor:
+def leading_padding(ids: tf.Tensor) -> tf.Tensor:
+    """Return the number of zeros in front of each row of `ids [batch, length]`."""
     return tf.argmax(tf.cast(tf.not_equal(ids, 0), tf.int32), 1, output_type=tf.int32)
 
 
-def _rolled(x: tf.Tensor, shifts: tf.Tensor) -> tf.Tensor:
+def rolled(x: tf.Tensor, shifts: tf.Tensor) -> tf.Tensor:
     """Move each row left by its shift. What falls off in front comes in behind."""
     length = tf.shape(x)[1]
     return tf.gather(x, (tf.range(length) + shifts[:, None]) % length, batch_dims=1)

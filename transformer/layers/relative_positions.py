@@ -11,7 +11,10 @@ from transformer.layers.basic import Layer, read
 
 
 class RelativePositions(Layer):
-    """Shades a stack's mask, which attention turns into a bias on its logits anyway."""
+    """Adds `table[bucket(key - query), head]` to attention's logits (Raffel et al., 2020).
+
+    It adds them to a stack's mask, which attention turns into a bias on its logits anyway.
+    """
 
     def __init__(self, num_heads: int, style: Style, two_way: bool, **kwargs: Any) -> None:
         super().__init__(**kwargs)

@@ -1,1 +1,1 @@
-"""`train`: its plan, the settings that it stores and chooses, and what it tells of them."""
+"""From text to a model and back. This part joins the Trainer and localisation."""

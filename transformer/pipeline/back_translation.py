@@ -13,26 +13,25 @@ from dataclasses import dataclass
 import msgspec
 
 from transformer import console, machine
-from transformer.config.options import SearchOptions
+from transformer.config.translation_options import DecodingOptions
 from transformer.console import Say, count
-from transformer.data.batching import both_ways, tagged, together
-from transformer.data.corpus import tokenized
-from transformer.data.prepared import PreparedData, TextSetup
-from transformer.engines.custom import Builder, with_code
-from transformer.engines.selection import open_engine
 from transformer.errors import InputError
-from transformer.formats import Pair
 from transformer.pipeline import stages, start
-from transformer.pipeline.building import build_model, build_trainer
+from transformer.pipeline.building import build_trainer
+from transformer.pipeline.data.corpus import tokenized
+from transformer.pipeline.data.prepared import TextSetup
+from transformer.pipeline.engines.custom import with_code
+from transformer.pipeline.engines.selection import open_engine
 from transformer.pipeline.new_run import Plan
-from transformer.pipeline.preparing import batched, batches_of
+from transformer.pipeline.preparing import batches_of, prepare_batches
+from transformer.pipeline.translation import opening, plain
+from transformer.reading.request import Pair
 from transformer.storage import files
 from transformer.storage.record import Sides, Tags
 from transformer.storage.run_folder import RunFolder
 from transformer.storage.stored_model import StoredModel
-from transformer.training.freeing import freeing_graphs
-from transformer.translation import opening, searching
-from transformer.translation.notices import Problem
+from transformer.text.results import Problem
+from transformer.training.batching import both_ways, tagged, together
 
 CLEAR_GAIN = 0.5  # chrF
 
@@ -61,13 +60,12 @@ class _Done:
         files.write_bytes(folder.stages, json.dumps(vars(self)).encode())
 
 
-def with_synthetic_pairs(
-    plan: Plan, folder: RunFolder, builder: Builder | None, say: Say
-) -> tuple[Plan, PreparedData]:
-    """Return the plan and the batches of the last stage, once the first two are done."""
+def with_synthetic_pairs(plan: Plan) -> Plan:
+    """Do the first two stages, and return the plan of the last."""
+    folder, say = plan.folder, plan.say
     with folder.training():
         if plan.back_translation:
-            plan = _first_stages(plan, folder, builder, say)
+            plan = _first_stages(plan, folder, say)
         done = _Done.read(folder)
     if not (done and done.is_translated and folder.synthetic.is_file()):
         raise InputError(
@@ -89,7 +87,6 @@ def with_synthetic_pairs(
         f"Stage 3 of 3: training on {count(len(sources), 'synthetic pair')}, and {repeats} times "
         f"on the {len(real_sources):,} real ones."
     )
-    train = batches_of(mixed, plan.record.chosen_tags.source, plan, plan.setup, is_held_out=False)
     minutes = options.max_minutes
     left = dataclasses.replace(
         options,
@@ -97,9 +94,7 @@ def with_synthetic_pairs(
         max_steps=options.max_steps and max(options.max_steps - done.steps, 1),
         max_minutes=minutes and round(max(minutes - done.seconds / 60, minutes / 4), 3),
     )
-    return dataclasses.replace(plan, options=left), dataclasses.replace(
-        batched(plan, plan.setup), train=train
-    )
+    return dataclasses.replace(plan, options=left, with_synthetic=mixed)
 
 
 def tell_whether_it_helped(folder: RunFolder, say: Say) -> None:
@@ -119,12 +114,12 @@ def tell_whether_it_helped(folder: RunFolder, say: Say) -> None:
         )
 
 
-def _first_stages(plan: Plan, folder: RunFolder, builder: Builder | None, say: Say) -> Plan:
+def _first_stages(plan: Plan, folder: RunFolder, say: Say) -> Plan:
     done = _Done.read(folder)
     for path in () if done else (folder.synthetic, folder.stages):
         if path.exists():
             raise folder.foreign(path)
-    plan.setup.write(folder, plan.options.overwrite, say)
+    plan.setup.write_record(plan.record, folder, plan.options.overwrite, say)
     if plan.options.overwrite or not done or not folder.has_stages():
         folder.clear_stages()
         done = _Done()
@@ -137,7 +132,7 @@ def _first_stages(plan: Plan, folder: RunFolder, builder: Builder | None, say: S
     reverse = None if done.is_trained else _pretrained_way_back(plan, say)
     if reverse is None:
         if not done.is_trained:
-            _train_both_ways(plan, folder, builder, done, say)
+            _train_both_ways(plan, folder, done, say)
         reverse = with_code(StoredModel.read(folder.reverse), plan.options.architecture)
         if done.is_start_better:
             say(
@@ -167,10 +162,7 @@ def _pretrained_way_back(plan: Plan, say: Say) -> StoredModel | None:
     return None
 
 
-@freeing_graphs()
-def _train_both_ways(
-    plan: Plan, folder: RunFolder, builder: Builder | None, done: _Done, say: Say
-) -> None:
+def _train_both_ways(plan: Plan, folder: RunFolder, done: _Done, say: Say) -> None:
     assert plan.back_translation
     record, corpus = plan.record, plan.corpus
     if record.tokenizers.source != record.tokenizers.target or record.chosen_tags.target:
@@ -179,7 +171,11 @@ def _train_both_ways(
             "and no OPUS-MT model for it could be had. Leave --monolingual out."
         )
     options = dataclasses.replace(
-        plan.back_translation.reverse, overwrite=False, stop_at=None, average=False
+        plan.back_translation.reverse,
+        overwrite=False,
+        stop_at=None,
+        average=False,
+        checkpoint_folder=folder.reverse.name,
     )
     if options.budgeted:  # only its end matters
         options = dataclasses.replace(options, valid_every_epochs=2**31, valid_every_steps=None)
@@ -199,23 +195,24 @@ def _train_both_ways(
         longest=Sides(longest, longest),
         run=None,
     )
-    stage = dataclasses.replace(plan, options=options)
-    setup = TextSetup(reverse_record, corpus, None)
+    stage = dataclasses.replace(
+        plan, options=options, setup=TextSetup(reverse_record, corpus, None)
+    )
     repeats = stages.reverse_repeats(options)
     both = both_ways(*corpus.splits["train"], record.chosen_tags.source, back, repeats)
     valid_sources, valid_targets = corpus.splits["valid"]
-    trainer = build_trainer(build_model(stage, builder), stage, folder.reverse)
+    trainer = build_trainer(stage)
 
     # Fine-tuning must never end below its start, and this stage may harm the forward direction.
-    forward = batched(plan, plan.setup).valid if plan.options.init_from else None
+    forward = prepare_batches(plan).valid if plan.options.init_from else None
     if forward and done.start_chrf is None:
         done.start_chrf = trainer.evaluate(forward)["chrf"]
         done.write(folder)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".* is already finished")  # if it was killed just then
         history = trainer.fit(
-            batches_of(both, (), stage, setup, is_held_out=False),
-            batches_of((valid_targets, valid_sources), back, stage, setup, is_held_out=True),
+            batches_of(both, (), stage, is_held_out=False),
+            batches_of((valid_targets, valid_sources), back, stage, is_held_out=True),
             test_data=forward,
         )
     if done.start_chrf is not None:
@@ -248,8 +245,10 @@ def _translate(plan: Plan, reverse: StoredModel, folder: RunFolder, done: _Done,
             if minutes and done.seconds_translating > stages.TRANSLATING_SHARE * minutes * 60:
                 break
             began = time.monotonic()
-            drafts = searching.search(reverse, engine, group, SearchOptions(beam=stages.BEAM), 1)
-            for line, (best,) in zip(group, drafts, strict=True):
+            candidates = plain.translate(
+                reverse, engine, group, DecodingOptions(beam=stages.BEAM), 1
+            )
+            for line, (best,) in zip(group, candidates, strict=True):
                 source = "" if best.has(Problem.UNENDED) else best.text
                 file.write(f"{source}\t{line}\n".encode())
             file.flush()

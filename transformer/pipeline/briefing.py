@@ -10,13 +10,12 @@ import numpy as np
 from transformer import console
 from transformer.config.architecture import Style
 from transformer.config.options import DEFAULT_FOLDER
-from transformer.console import Say
-from transformer.engines.custom import Builder, builders
-from transformer.formats import Pair
+from transformer.localisation.protection.masks import NAME
+from transformer.pipeline.engines.custom import Builder, builders
 from transformer.pipeline.new_run import Plan
 from transformer.pipeline.recipes import PAPER_WARMUP
+from transformer.reading.request import Pair
 from transformer.storage.run_folder import RunFolder
-from transformer.text.masks import NAME
 
 SAMPLES = 3
 _WHY = ", for the targets do not keep their sources' codes and digits"
@@ -27,8 +26,8 @@ _WHAT_CHRF_MEANS = (
 LITTLE_DATA = 100_000  # pairs
 
 
-def introduce(plan: Plan, say: Say) -> None:
-    options, record = plan.options, plan.record
+def introduce(plan: Plan) -> None:
+    options, record, say = plan.options, plan.record, plan.say
     if record.origin and plan.is_resumed:
         say(f"This run started from {record.origin}.")
     source, target = plan.corpus.pairs("train", 1)[0]
@@ -36,7 +35,7 @@ def introduce(plan: Plan, say: Say) -> None:
     direction = f"{record.source_lang or 'source'} to {record.target_lang or 'target'}"
     direction += ", and back" if options.both_directions else ""
     say(f"Direction: {direction}. First pair: {source!r} -> {target!r}{note}")
-    settings, custom = plan.settings, record.custom
+    custom = record.custom
     kind = "" if options.tokenizer in (None, "bpe") else f" ({options.tokenizer})"
     source_tokenizer, target_tokenizer = plan.corpus.tokenizers.both()
     is_shared = record.tokenizers.source == record.tokenizers.target
@@ -46,13 +45,13 @@ def introduce(plan: Plan, say: Say) -> None:
         parts.append(_described_model(plan))
     parts += [
         f"vocabulary {' and '.join(f'{size:,}' for size in sizes)}{kind}",
-        f"batches of {settings.batch_tokens:,} tokens",
+        f"batches of {options.batch_tokens:,} tokens",
     ]
     if not custom or custom.settings:
-        parts.append(f"dropout {settings.dropout:g}")
-        parts += [f"word dropout {settings.word_dropout:g}"] if settings.word_dropout else []
+        parts.append(f"dropout {options.dropout:g}")
+        parts += [f"word dropout {options.word_dropout:g}"] if options.word_dropout else []
     parts.append(
-        f"optimizer {settings.optimizer} with a learning rate of {settings.learning_rate:.3g}"
+        f"optimizer {options.optimizer} with a learning rate of {options.learning_rate:.3g}"
     )
     parts += [f"{', '.join(options.freeze)} frozen"] if options.freeze else []
     say(f"Settings: {', '.join(parts)}.")
@@ -77,12 +76,12 @@ def introduce(plan: Plan, say: Say) -> None:
 
 
 def _described_model(plan: Plan) -> str:
-    settings, stock = plan.settings, Style()
+    options, stock = plan.options, Style()
     details = [
-        f"{settings.num_layers}+{settings.num_decoder_layers} layers",
-        f"width {settings.d_model}",
-        f"feed-forward {settings.d_ff}",
-        f"{settings.num_heads} heads",
+        f"{options.num_layers}+{options.num_decoder_layers} layers",
+        f"width {options.d_model}",
+        f"feed-forward {options.d_ff}",
+        f"{options.num_heads} heads",
     ]
     if plan.options.init_from:
         return f"the starting model's size ({', '.join(details)})"
@@ -93,12 +92,13 @@ def _described_model(plan: Plan) -> str:
         "positions": "{} positions",
     }
     for name, layout in words.items():
-        if getattr(settings, name) != getattr(stock, name):
-            details.append(layout.format(getattr(settings, name)))
-    return f"size {settings.size} ({', '.join(details)})"
+        if getattr(options, name) != getattr(stock, name):
+            details.append(layout.format(getattr(options, name)))
+    return f"size {options.size} ({', '.join(details)})"
 
 
-def describe_in_full(plan: Plan, say: Say) -> None:
+def describe_in_full(plan: Plan) -> None:
+    say = plan.say
     for name, side in zip(("Source", "Target"), plan.corpus.splits["train"], strict=True):
         median, most, longest = np.percentile(side.lengths, [50, 95, 100])
         say(f"{name} tokens: median {median:.0f}, 95% within {most:.0f}, longest {longest:.0f}.")
@@ -110,10 +110,9 @@ def describe_in_full(plan: Plan, say: Say) -> None:
     say("This was a dry run: nothing was trained, and the run's folder is unchanged.")
 
 
-def conclude(
-    plan: Plan, folder: RunFolder, pairs: Sequence[Pair], translations: Sequence[str], say: Say
-) -> None:
+def conclude(plan: Plan, pairs: Sequence[Pair], translations: Sequence[str]) -> None:
     """Show how the model translates some validation pairs, and what to do next."""
+    folder, say = plan.folder, plan.say
     say("Samples from the validation data:")
     samples = {pair[0]: (output, pair[1]) for pair, output in zip(pairs, translations, strict=True)}
     for source, (output, reference) in list(samples.items())[:SAMPLES]:

@@ -3,6 +3,7 @@
 import dataclasses
 
 from transformer.errors import InputError
+from transformer.storage.directions import toward
 from transformer.storage.record import Directions, Record, Tags
 from transformer.text.languages import Language, Languages
 from transformer.text.tokenizer import Tokenizer
@@ -25,7 +26,7 @@ def with_both(record: Record, tokenizer: Tokenizer) -> Record:
 
 
 def tags_back(record: Record) -> Tags | None:
-    return record.toward(record.target_lang, record.source_lang, "The starting model").tags
+    return toward(record, record.target_lang, record.source_lang, "The starting model").tags
 
 
 def check_way_back(record: Record) -> None:

@@ -8,16 +8,16 @@ from collections.abc import Iterator
 from typing import Any
 
 from transformer import devices, machine
-from transformer.data.sources import STARTER
-from transformer.engines.selection import open_engine
 from transformer.errors import InputError
-from transformer.formats import read_pairs
+from transformer.pipeline.corpora.reader import read_pairs
+from transformer.pipeline.corpora.sources import STARTER
+from transformer.pipeline.engines.selection import open_engine
 from transformer.pipeline.training import train
+from transformer.pipeline.translation import health
+from transformer.pipeline.translation.opening import open_model
+from transformer.pipeline.translation.translator import Translator
 from transformer.storage.run_folder import RunFolder
 from transformer.text.languages import Language, Languages
-from transformer.translation import health
-from transformer.translation.opening import open_model
-from transformer.translation.translator import Translator
 from transformer.version import __version__
 
 PAIRS, HELD_OUT = 1600, 100

@@ -14,20 +14,21 @@ import numpy as np
 from transformer import devices, machine
 from transformer.config.architecture import check_heads
 from transformer.config.options import SIZES, TrainOptions
-from transformer.console import Say, count, warn
-from transformer.data import monolingual, overlap
-from transformer.data.corpus import Corpus, Text
-from transformer.data.prepared import TextSetup
-from transformer.data.sources import SPLIT_NAMES, Sources
-from transformer.engines.custom import Builder, builders
+from transformer.console import Say, count, silent, warn
+from transformer.console import say as say_aloud
 from transformer.errors import InputError
 from transformer.pipeline import directions, recipes, remembering, speed, stages, start, tokenizers
-from transformer.pipeline.recipes import Hardware, Settings, Workload
+from transformer.pipeline.corpora.sources import SPLIT_NAMES, Sources
+from transformer.pipeline.data import monolingual, overlap
+from transformer.pipeline.data.corpus import Corpus, Split, Text
+from transformer.pipeline.data.prepared import TextSetup
+from transformer.pipeline.engines.custom import Builder, builder_for, needs_code
+from transformer.pipeline.recipes import Hardware, Workload
 from transformer.pipeline.stages import BackTranslation
-from transformer.storage.record import Data, Record, Run, Sides, Tags
-from transformer.storage.run_folder import describe, digest
+from transformer.pipeline.translation.opening import is_auto
+from transformer.storage.record import CustomModel, Data, Record, Run, Sides, Tags
+from transformer.storage.run_folder import RunFolder, describe, digest
 from transformer.storage.stored_model import StoredModel
-from transformer.translation.opening import is_auto
 
 STARTER_NOTICE = (
     "Training on the starter corpus, a small model-written English-German demonstration. "
@@ -42,13 +43,19 @@ class Plan:
     options: TrainOptions  # with nothing left open
     setup: TextSetup
     run: Run
+    builder: Builder | None = None  # of the user's own model
     weights: Mapping[str, np.ndarray] | None = None  # to start from
     is_resumed: bool = False
     back_translation: BackTranslation | None = None  # what is to be done before training
+    with_synthetic: Split | None = None  # the pairs to train on, once that is done
 
     @property
-    def settings(self) -> Settings:
-        return Settings.of(self.options)
+    def folder(self) -> RunFolder:
+        return RunFolder(self.options.checkpoint_folder)
+
+    @property
+    def say(self) -> Say:
+        return silent if self.options.quiet else say_aloud
 
     @property
     def corpus(self) -> Corpus:
@@ -59,86 +66,52 @@ class Plan:
         return self.setup.record
 
 
-@dataclass(frozen=True)
-class _Beginning:
-    """What differs between a run from nothing and one from a model."""
-
-    choice: "_Choice"
-    corpus: Corpus
-    record: Record
-    trained_on: np.ndarray
-    weights: Mapping[str, np.ndarray] | None = None
-
-
-@dataclass(frozen=True)
-class _Choice:
-    options: TrainOptions
-    tokens_per_second: float | None
-    back_translation: BackTranslation | None
-
-
-@dataclass(frozen=True)
-class _Chooser:
-    """Fills in the settings that are still open, once the corpus is known."""
-
-    lines: list[str]  # of monolingual text
-    may_measure: bool
-    known_speed: float | None  # from a start on the same run that never saved
-    builder: Builder | None
-
-    def __call__(
-        self, options: TrainOptions, corpus: Corpus, is_pretrained: bool = False
-    ) -> _Choice:
-        work, vocab_size = workload(corpus, options), len(corpus.tokenizers.target)
-        if options.max_minutes and self.may_measure and not devices.in_cluster():
-            shape = recipes.choose_shape(options, work, vocab_size)
-            measured = self.known_speed or speed.measure(shape, options, corpus, self.builder)
-            work = dataclasses.replace(work, speed=measured)
-        if not self.lines:
-            return _Choice(
-                recipes.choose(options, work, vocab_size, is_pretrained), work.speed, None
-            )
-        options, back = stages.choose(options, work, vocab_size, is_pretrained, self.lines)
-        return _Choice(options, work.speed, back)
-
-
 def plan_new_run(
     given: dict[str, Any], found: Record | None, say: Say, may_measure: bool = True
 ) -> Plan:
     presets = recipes.PAPER if given.get("recipe") == "paper" else {}
-    options = TrainOptions.of({**presets, **given})
+    options, builder = TrainOptions.of({**presets, **given}), builder_for(given)
     sources, model = _checked_before_reading(options, given, say)
+    weights = back_translation = None
     with contextlib.ExitStack() as stack:
         text = Text(sources, options, stack)
         if options.init_from and not model:  # "auto" waited for the data's languages
             model = start.open_start(options.init_from, sources.languages, say)
         lines = text.monolingual(say) if options.monolingual else []
-        known_speed = None
-        if lines and found and found.run and not options.overwrite:
-            known_speed = found.run.tokens_per_second
-        builder = next(iter(builders(options.architecture)), None)
-        choose = _Chooser(lines, may_measure, known_speed, builder)
         if model:
-            beginning = _from_model(model, given, sources, text, choose, say)
+            options, corpus, record, weights = _from_model(model, given, sources, text, lines, say)
         else:
-            beginning = _from_nothing(options, sources, text, choose, say)
+            options, corpus, record = _from_nothing(options, sources, text, lines, say)
+        trained_on = text.source_hashes()["train"]
+
+    work, vocab_size = workload(corpus, options), len(corpus.tokenizers.target)
+    if options.max_minutes and may_measure and not devices.in_cluster():
+        # Back-translation's later stages must be planned as its first was.
+        earlier = found.run if lines and found and not options.overwrite else None
+        measured = earlier.tokens_per_second if earlier else None
+        shaped = recipes.with_shape(options, work, vocab_size)
+        work = dataclasses.replace(work, speed=measured or speed.measure(shaped, corpus, builder))
+    if lines:
+        is_pretrained = bool(record.origin)
+        options, back_translation = stages.choose(options, work, vocab_size, is_pretrained, lines)
+    else:
+        options = recipes.choose(options, work, vocab_size, bool(record.origin))
+    record = _with_model(record, options, corpus, builder)
+
     if text.task == "text":
         reason = f", because {text.task_reason}" if text.task_reason else ""
         say(f"Task: text{reason}. The model gets each input whole and unchanged (--task).")
     else:
         say("Task: translation (--task).")
 
-    corpus, record = beginning.corpus, beginning.record
     options = dataclasses.replace(
-        beginning.choice.options,
-        task=text.task,
-        protect=text.protect,
-        max_length_ratio=text.max_length_ratio,
+        options, task=text.task, protect=text.protect, max_length_ratio=text.max_length_ratio
     )
     _check_memory(record, options)
     content = dict(sources.fingerprints)
     if model:
         content["weights"] = start.fingerprint(model)
+        trained_on = np.concatenate([trained_on, overlap.trained_on(model)])
     if own_tokenizer := tokenizers.fingerprint(options.tokenizer):
         content["tokenizer"] = own_tokenizer
     if options.monolingual:
@@ -149,7 +122,7 @@ def plan_new_run(
         given=tuple(sorted(given.keys() & stored.keys())),
         cache=digest(json.dumps([content, dataclasses.asdict(record.tokenizers)]).encode())[:16],
         sampled_softmax=not model,  # a trained model finds likely what the new targets lack
-        tokens_per_second=beginning.choice.tokens_per_second,
+        tokens_per_second=work.speed,
     )
     longest = max(record.longest.both())
     record = dataclasses.replace(
@@ -161,8 +134,8 @@ def plan_new_run(
         data=Data(sources.starter, len(corpus.splits["train"][1]), content),
         run=run,
     )
-    setup = TextSetup(record, corpus, beginning.trained_on, found)
-    return Plan(options, setup, run, beginning.weights, False, beginning.choice.back_translation)
+    setup = TextSetup(record, corpus, trained_on, found)
+    return Plan(options, setup, run, builder, weights, back_translation=back_translation)
 
 
 def workload(corpus: Corpus, options: TrainOptions) -> Workload:
@@ -197,37 +170,37 @@ def _checked_before_reading(
         Hardware.of(options.device)
     if options.init_from and not is_auto(options.init_from):
         model = start.open_start(options.init_from, sources.languages, say)
-        start.check_shape(model, given)
+        start.inherited(model, given)
+        shape = model.record.architecture
+        if options.dataset and shape:  # reading a dataset starts TensorFlow
+            devices.strategy_for(options.device, shape.weight_count)
     return sources, model
 
 
 def _from_nothing(
-    options: TrainOptions, sources: Sources, text: Text, choose: _Chooser, say: Say
-) -> _Beginning:
+    options: TrainOptions, sources: Sources, text: Text, lines: list[str], say: Say
+) -> tuple[TrainOptions, Corpus, Record]:
+    """Learn the tokenizers, from the pairs and any monolingual `lines`, and tokenize the corpus."""
     text.check(sources.languages)
     hardware, both = Hardware.of(options.device), options.both_directions
     wanted = options.vocab_size or recipes.choose_vocab_size(text.count, text.size, hardware)
     sample = text.sample()
     tags = directions.tag_pieces(sources.languages) if both else []
-    kind = options.tokenizer or tokenizers.choose(sample, both or bool(choose.lines))
-    if choose.lines:  # two lines for each pair at most, so that the source keeps its pieces
+    kind = options.tokenizer or tokenizers.choose(sample, both or bool(lines))
+    if lines:  # two lines for each pair at most, so that the source keeps its pieces
         tags = list(stages.TAGS)
-        sample = [*sample, *(("", line) for line in choose.lines[: 2 * len(sample)])]
+        sample = [*sample, *(("", line) for line in lines[: 2 * len(sample)])]
     corpus = text.tokenized(tokenizers.make(kind, sample, wanted, tags), say)
-    source, target = corpus.tokenizers.both()
-
-    choice = choose(dataclasses.replace(options, tokenizer=kind), corpus)
-    vocab_sizes = len(source), None if source is target else len(target)
     record = Record(
         source_lang=sources.languages[0],
         target_lang=sources.languages[1],
-        architecture=Settings.of(choice.options).architecture(*vocab_sizes),
+        architecture=None,  # until its shape is chosen
         tokenizers=describe(corpus.tokenizers),
         longest=_longest(corpus, Sides(0, 0)),
         protect=text.protect,
     )
-    record = directions.with_both(record, source) if both else record
-    return _Beginning(choice, corpus, record, text.source_hashes()["train"])
+    record = directions.with_both(record, corpus.tokenizers.source) if both else record
+    return dataclasses.replace(options, tokenizer=kind), corpus, record
 
 
 def _from_model(
@@ -235,12 +208,13 @@ def _from_model(
     given: dict[str, Any],
     sources: Sources,
     text: Text,
-    choose: _Chooser,
+    lines: list[str],
     say: Say,
-) -> _Beginning:
+) -> tuple[TrainOptions, Corpus, Record, Mapping[str, np.ndarray]]:
+    """Add the pieces that the model lacks, tokenize the corpus, and return the first weights."""
     from transformer.pretrained.growing import grow
 
-    start.check_shape(model, given)
+    presets = start.inherited(model, given)
     prefix = given.get("prefix")
     record = start.directed(model, sources.languages, prefix is not None, say)
     text.check((record.source_lang, record.target_lang))
@@ -252,9 +226,7 @@ def _from_model(
 
     letters = Sides(Counter[str](prefix or ""), Counter[str]())
     masks = [(MASK_LETTERS, MASK_LETTERS)] if text.protect else []
-    for source, target in itertools.chain(
-        text.pairs(), masks, (("", line) for line in choose.lines)
-    ):
+    for source, target in itertools.chain(text.pairs(), masks, (("", line) for line in lines)):
         letters.source.update(source)
         letters.target.update(target)
     grown = grow(model, Sides(set(letters.source), set(letters.target)))
@@ -266,14 +238,13 @@ def _from_model(
             f"Added {count(len(grown.added), 'piece')} for characters that it lacked: {shown}{more}"
         )
 
-    presets, work = start.inherited(model, given), workload(corpus, TrainOptions.of(given))
     if record.origin:
+        work = workload(corpus, TrainOptions.of(given))
         is_new_script = any(
             sum(side[letter] for letter in grown.added) > NEW_SCRIPT * side.total()
             for side in letters.both()
         )
         presets = recipes.pretrained(given, work, is_new_script) | presets
-    choice = choose(TrainOptions.of({**presets, **given}), corpus, bool(record.origin))
 
     hashes = text.source_hashes()
     for split in hashes.keys() - {"train"}:
@@ -288,8 +259,33 @@ def _from_model(
         tokenizers=describe(grown.tokenizers),
         longest=_longest(corpus, record.longest),
     )
-    trained_on = np.concatenate([hashes["train"], overlap.trained_on(model)])
-    return _Beginning(choice, corpus, record, trained_on, grown.weights)
+    return TrainOptions.of({**presets, **given}), corpus, record, grown.weights
+
+
+def _with_model(
+    record: Record, options: TrainOptions, corpus: Corpus, builder: Builder | None
+) -> Record:
+    """Note the model in the record: a new one's shape, and the user's function if there is one."""
+    if not options.init_from:
+        source, target = corpus.tokenizers.both()
+        sizes = len(source), None if source is target else len(target)
+        record = dataclasses.replace(record, architecture=recipes.architecture_of(options, *sizes))
+    if record.custom and not builder:
+        raise needs_code(options.init_from, record.custom.name)
+    if not builder:
+        return record
+    settings = record.custom.settings if record.custom else {}
+    if builder.takes_settings:
+        settings = settings | model_keywords(record, options)
+    return dataclasses.replace(record, custom=CustomModel(builder.name, settings))
+
+
+def model_keywords(record: Record, options: TrainOptions) -> dict[str, Any]:
+    """Return the keywords that make a `Transformer` the one that a run describes."""
+    if record.architecture is None:
+        return {}
+    rates = {"dropout": options.dropout, "word_dropout": options.word_dropout}
+    return {**record.architecture.keywords(), **rates, "exact_dropout": options.recipe == "paper"}
 
 
 def _check_memory(record: Record, options: TrainOptions) -> None:

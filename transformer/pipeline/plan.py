@@ -9,16 +9,17 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from transformer import devices
+from transformer import console, devices
 from transformer.config.declaring import flag
 from transformer.config.options import DataOptions, TrainOptions
 from transformer.console import Say, silent
-from transformer.data import monolingual, overlap
-from transformer.data.corpus import Corpus, Text
-from transformer.data.prepared import TextSetup
-from transformer.data.sources import SPLIT_NAMES, Sources, file_options
 from transformer.errors import InputError
 from transformer.pipeline import recipes, remembering, tokenizers
+from transformer.pipeline.corpora.sources import SPLIT_NAMES, Sources, file_options
+from transformer.pipeline.data import monolingual, overlap
+from transformer.pipeline.data.corpus import Corpus, Text
+from transformer.pipeline.data.prepared import TextSetup
+from transformer.pipeline.engines.custom import builder_for, needs_code
 from transformer.pipeline.new_run import STARTER_NOTICE, Plan, plan_new_run, workload
 from transformer.pipeline.start import fingerprint, open_start
 from transformer.storage.record import BareRecord, Record, Run
@@ -35,8 +36,11 @@ def checked_options(keywords: Mapping[str, Any]) -> dict[str, Any]:
     return {name: getattr(options, name) for name in given}
 
 
-def make_plan(given: dict[str, Any], folder: RunFolder, say: Say) -> Plan:
+def make_plan(keywords: Mapping[str, Any]) -> Plan:
+    """Return the plan for `train`'s keywords: to go on with the folder's run, or to begin one."""
+    given = checked_options(keywords)
     options = TrainOptions.of(given)
+    folder, say = RunFolder(options.checkpoint_folder), silent if options.quiet else console.say
     devices.check_device(options.device)
     folder.check_path(options.init_from)
     if not options.dry_run:
@@ -87,7 +91,7 @@ def _own_record(folder: RunFolder, overwrite: bool) -> Record | None:
 
 
 def _resumed(given: dict[str, Any], folder: RunFolder, found: Record, run: Run, say: Say) -> Plan:
-    differences = []
+    differences, builder = [], builder_for(given)
     if tokenizers.is_file(given.get("tokenizer")) and "tokenizer" in found.data.content:
         # Like data, it is compared by content. One that is gone is not needed: the run has a copy.
         if tokenizers.fingerprint(given["tokenizer"]) not in (
@@ -124,6 +128,8 @@ def _resumed(given: dict[str, Any], folder: RunFolder, found: Record, run: Run, 
         _check_data_is_known(found, vars(options))
         unread = [name for split in {"valid", "test"} - {*read} for name in file_options(split)]
         sources = Sources(TrainOptions.of({**vars(options), **dict.fromkeys(unread)}))
+        if options.dataset and found.architecture:  # reading a dataset starts TensorFlow
+            devices.strategy_for(options.device, found.architecture.weight_count)
         for split in read:
             if (sources.fingerprint(split) if split in sources else None) != content.get(split):
                 differences.append(f"the {SPLIT_NAMES[split]}")
@@ -137,6 +143,13 @@ def _resumed(given: dict[str, Any], folder: RunFolder, found: Record, run: Run, 
             f"{folder} holds a run that differs in {'; '.join(differences)}. Choose another "
             "--checkpoint-folder, or replace that run with --overwrite."
         )
+    if found.custom and not builder:
+        raise needs_code(folder, found.custom.name)
+    if builder and not found.custom:
+        raise InputError(
+            f"{folder} holds a run of the stock model. For --architecture, choose another "
+            "--checkpoint-folder, or replace that run with --overwrite."
+        )
     if given.keys() & remembering.LIMITS:
         _explain_new_budget(options, found, run, corpus, say)
     trained_on = None if folder.trained_on.exists() else overlap.of_corpus(corpus)
@@ -145,7 +158,7 @@ def _resumed(given: dict[str, Any], folder: RunFolder, found: Record, run: Run, 
     )
     record = dataclasses.replace(found, run=run)
     setup = TextSetup(record, corpus, trained_on, found, is_cached=cached is not None)
-    return Plan(options, setup, run, is_resumed=True)
+    return Plan(options, setup, run, builder, is_resumed=True)
 
 
 def _explain_new_budget(
@@ -158,11 +171,10 @@ def _explain_new_budget(
     changed = any(getattr(before, name) != getattr(options, name) for name in remembering.LIMITS)
     is_chosen = "dropout" not in run.given and not found.origin and options.recipe == "auto"
     if changed and is_chosen:
-        settings = recipes.Settings.of(options)
         work = dataclasses.replace(workload(corpus, options), speed=run.tokens_per_second)
-        epochs = recipes.expected_epochs(options, settings, work, settings.batch_tokens)
+        epochs = recipes.expected_epochs(options, work)
         suited = recipes.dropouts(epochs, work.tokens, is_new=not options.init_from)
-        if sum(suited) > settings.dropout + settings.word_dropout:
+        if sum(suited) > (options.dropout or 0) + (options.word_dropout or 0):
             say(
                 f"This run keeps the dropout of {before.dropout:g} that suited its first "
                 "budget. A new run would get more, and may end up better: to start one, choose "

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 from transformer import console
 from transformer.config.declaring import takes
 from transformer.config.options import PREPARE_KEYWORDS, TrainOptions
-from transformer.data.batching import Frame, both_ways
-from transformer.data.corpus import Split
-from transformer.data.prepared import PreparedData, TextBatches, TextSetup
-from transformer.data.shapes import MOST_SHAPES
 from transformer.errors import InputError
 from transformer.pipeline import directions
+from transformer.pipeline.data.corpus import Split
+from transformer.pipeline.data.prepared import PreparedData
 from transformer.pipeline.new_run import Plan, plan_new_run
 from transformer.pipeline.plan import checked_options
+from transformer.training.batching import Batches, Frame, both_ways
+from transformer.training.shapes import MOST_SHAPES
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -36,35 +36,40 @@ def prepare(data: Any = None, **options: "Unpack[PrepareKeywords]") -> PreparedD
     say = console.silent if given.get("quiet") else console.say
     plan = plan_new_run(given, None, say, may_measure=False)
     record = dataclasses.replace(plan.record, run=None)  # only `train` can resume by its settings
-    return batched(plan, dataclasses.replace(plan.setup, record=record))
+    setup = dataclasses.replace(plan.setup, record=record)
+    return prepare_batches(dataclasses.replace(plan, setup=setup))
 
 
-def batched(plan: Plan, setup: TextSetup) -> PreparedData:
-    tags = setup.record.chosen_tags
-    tags_back = directions.tags_back(setup.record) if plan.options.both_directions else None
+def prepare_batches(plan: Plan) -> PreparedData:
+    """Return each split of the plan's corpus as batches, with the tags of its direction."""
+    tags = plan.record.chosen_tags
+    tags_back = directions.tags_back(plan.record) if plan.options.both_directions else None
 
-    def batches(split: str) -> TextBatches:
-        sides, before_source = setup.corpus.splits[split], tags.source
+    def batches(split: str) -> Batches:
+        sides, before_source = plan.corpus.splits[split], tags.source
+        if split == "train" and plan.with_synthetic:
+            sides = plan.with_synthetic
         if tags_back and split != "test":
             sides, before_source = both_ways(*sides, tags.source, tags_back.source), ()
-        return batches_of(sides, before_source, plan, setup, is_held_out=split != "train")
+        return batches_of(sides, before_source, plan, is_held_out=split != "train")
 
-    test = batches("test") if "test" in setup.corpus.splits else None
-    return PreparedData(batches("train"), batches("valid"), test)
+    test = batches("test") if "test" in plan.corpus.splits else None
+    return PreparedData(batches("train"), batches("valid"), test, plan.setup)
 
 
 def batches_of(
-    sides: Split, before_source: tuple[int, ...], plan: Plan, setup: TextSetup, is_held_out: bool
-) -> TextBatches:
-    source, target = (side.special for side in setup.corpus.tokenizers.both())
-    before_target = target.start, *setup.record.chosen_tags.target
+    sides: Split, before_source: tuple[int, ...], plan: Plan, is_held_out: bool
+) -> Batches:
+    source, target = (side.special for side in plan.corpus.tokenizers.both())
+    before_target = target.start, *plan.record.chosen_tags.target
     most_shapes = HELD_OUT_SHAPES if is_held_out else MOST_SHAPES
-    return TextBatches(
+    assert plan.options.batch_tokens
+    return Batches(
         *sides,
-        batch_tokens=plan.settings.batch_tokens,
+        batch_tokens=plan.options.batch_tokens,
         seed=plan.options.seed,
         frame=Frame((before_source, before_target), (source.end, target.end)),
         skips_unused_ids=plan.run.sampled_softmax,
         most_shapes=most_shapes if plan.run.fitted_shapes else None,
-        setup=setup,
+        description=plan.setup,
     )

@@ -11,12 +11,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from transformer import devices, machine
-from transformer.config.architecture import Architecture, Style
-from transformer.config.optimizers import WEIGHT_DECAYS, learning_rate
-from transformer.config.options import SIZES, TrainOptions
+from transformer.config.architecture import SHAPE, STYLE, Architecture, Style
+from transformer.config.options import SIZES, WEIGHT_DECAYS, TrainOptions, default_rate
 
-SHAPE = "num_layers", "num_decoder_layers", "d_model", "num_heads", "d_ff", "norm"
-STYLE = "activation", "gated", "norm_kind", "positions"
 # Rough speeds, for where none can be measured: `prepare` has no model, and a cluster must agree.
 CPU_FLOPS_PER_CORE = 45e9
 ACCELERATOR_FLOPS = 4e12
@@ -60,51 +57,13 @@ class Workload:
     speed: float | None = None  # target tokens a second, if that was measured
 
 
-@dataclass(frozen=True)
-class Shape:
-    size: str
-    num_layers: int
-    num_decoder_layers: int
-    d_model: int
-    num_heads: int
-    d_ff: int
-    norm: str
-    activation: Any
-    gated: bool
-    norm_kind: Any
-    positions: Any
-    vocab_size: int
-
-    def architecture(self, source_vocab_size: int, target_vocab_size: int | None) -> Architecture:
-        sizes = {name: getattr(self, name) for name in SHAPE}
-        style = Style(**{name: getattr(self, name) for name in STYLE})
-        return Architecture(source_vocab_size, target_vocab_size, **sizes, style=style)
-
-    def tokens_per_second(self, hardware: Hardware) -> float:
-        """Return a guess of the speed of training."""
-        layers, width = self.num_layers + self.num_decoder_layers, self.d_model
-        weights = width * (self.vocab_size + layers * (6 * width + 2 * self.d_ff))
-        flops = ACCELERATOR_FLOPS * hardware.accelerators or CPU_FLOPS_PER_CORE * hardware.cores
-        return flops / (6 * weights)
-
-
-@dataclass(frozen=True)
-class Settings(Shape):
-    """Each option that `train` may have to choose, with its value."""
-
-    batch_tokens: int
-    dropout: float
-    word_dropout: float
-    optimizer: str
-    learning_rate: float
-    weight_decay: float
-
-    @classmethod
-    def of(cls, options: TrainOptions) -> "Settings":
-        """Read them from options that `choose` has completed, as those of a stored run are."""
-        return cls(
-            **{field.name: getattr(options, field.name) for field in dataclasses.fields(cls)}
-        )
+def architecture_of(
+    options: TrainOptions, source_vocab_size: int, target_vocab_size: int | None
+) -> Architecture:
+    """Return the model that options describe, once `with_shape` has completed them."""
+    sizes = {name: getattr(options, name) for name in SHAPE}
+    style = Style(**{name: getattr(options, name) for name in STYLE})
+    return Architecture(source_vocab_size, target_vocab_size, **sizes, style=style)
 
 
 def pretrained(given: Mapping[str, Any], work: Workload, is_new_script: bool) -> dict[str, Any]:
@@ -143,15 +102,17 @@ def choose(
     """Return the options with all that the user and the recipe left open filled in."""
     is_new, is_paper = not options.init_from, options.recipe == "paper"
     has_few_pairs = _has_few_pairs(options, work)
-    shape, optimizer = choose_shape(options, work, vocab_size), options.optimizer or "muon"
+    options, optimizer = with_shape(options, work, vocab_size), options.optimizer or "muon"
+    d_model = options.d_model
+    assert d_model
 
-    batch = options.batch_tokens or _batch_tokens(options, shape, work)
-    rate = learning_rate(optimizer, shape.d_model, fine_tuning=not is_new)
-    epochs = expected_epochs(options, shape, work, batch)
+    batch = options.batch_tokens or _batch_tokens(options, work)
+    rate = default_rate(optimizer, d_model, fine_tuning=not is_new)
+    epochs = expected_epochs(options, work, batch)
     many_epochs = optimizer == "muon" and is_new and 10 < epochs < math.inf
     if has_few_pairs and many_epochs:
         rate, batch = 2 * rate, options.batch_tokens or min(2 * batch, 2048)
-        epochs = expected_epochs(options, shape, work, batch)
+        epochs = expected_epochs(options, work, batch)
     steps_per_epoch = math.ceil(work.tokens / batch)
     steps = epochs * steps_per_epoch
 
@@ -164,11 +125,10 @@ def choose(
         rate = round(rate / min(max(epochs / 2, 1), 2.5), 6)
     warmup_steps = None
     if is_paper:  # a shorter warm-up rises to the same peak
-        rate, warmup_steps = (shape.d_model * PAPER_WARMUP) ** -0.5, min(steps / 5, PAPER_WARMUP)
+        rate, warmup_steps = (d_model * PAPER_WARMUP) ** -0.5, min(steps / 5, PAPER_WARMUP)
 
     dropout, word_dropout = dropouts(epochs, work.tokens, is_new)
     chosen = {
-        **vars(shape),
         "batch_tokens": batch,
         "dropout": dropout,
         "word_dropout": word_dropout if options.dropout is None else 0.0,
@@ -182,8 +142,7 @@ def choose(
         "valid_sample": min(max(work.pairs // 60, 100), 1000),
         "valid_every_steps": 500 if steps_per_epoch > 1000 else None,
     }
-    still_open = {name: value for name, value in chosen.items() if getattr(options, name) is None}
-    return dataclasses.replace(options, **still_open)
+    return _filled_in(options, chosen)
 
 
 def for_last_stage(given: TrainOptions, chosen: TrainOptions, work: Workload) -> TrainOptions:
@@ -194,7 +153,7 @@ def for_last_stage(given: TrainOptions, chosen: TrainOptions, work: Workload) ->
     """
     if not (_has_few_pairs(given, work) and chosen.optimizer == "muon"):
         return chosen
-    rate = 2 * learning_rate("muon", chosen.d_model, fine_tuning=False)
+    rate = 2 * default_rate("muon", chosen.d_model, fine_tuning=False)
     least = {"learning_rate": rate, "weight_decay": 0.2, "dropout": 0.1}
     raised: dict[str, Any] = {
         name: max(getattr(chosen, name), value)
@@ -204,14 +163,24 @@ def for_last_stage(given: TrainOptions, chosen: TrainOptions, work: Workload) ->
     return dataclasses.replace(chosen, **raised)
 
 
-def expected_epochs(options: TrainOptions, shape: Shape, work: Workload, batch: int) -> float:
+def expected_epochs(options: TrainOptions, work: Workload, batch: int | None = None) -> float:
     """Return about how often the model will see each pair; infinite without a budget."""
     seconds = (options.max_minutes or math.inf) * 60
+    steps_per_epoch = math.ceil(work.tokens / (batch or options.batch_tokens or 1))
     return min(
         options.epochs or math.inf,
-        (options.max_steps or math.inf) / math.ceil(work.tokens / batch),
-        seconds * (work.speed or shape.tokens_per_second(work.hardware)) / work.tokens,
+        (options.max_steps or math.inf) / steps_per_epoch,
+        seconds * (work.speed or _guessed_speed(options, work.hardware)) / work.tokens,
     )
+
+
+def _guessed_speed(options: TrainOptions, hardware: Hardware) -> float:
+    """Return the target tokens a second that the arithmetic of such a model allows."""
+    shape: dict[str, Any] = vars(options)  # which `with_shape` has completed
+    layers, width = shape["num_layers"] + shape["num_decoder_layers"], shape["d_model"]
+    weights = width * (shape["vocab_size"] + layers * (6 * width + 2 * shape["d_ff"]))
+    flops = ACCELERATOR_FLOPS * hardware.accelerators or CPU_FLOPS_PER_CORE * hardware.cores
+    return flops / (6 * weights)
 
 
 def dropouts(epochs: float, tokens: int, is_new: bool) -> tuple[float, float]:
@@ -227,25 +196,27 @@ def _has_few_pairs(options: TrainOptions, work: Workload) -> bool:
     return work.pairs <= FEW_PAIRS and not options.init_from and options.recipe != "paper"
 
 
-def choose_shape(options: TrainOptions, work: Workload, vocab_size: int) -> Shape:
-    has_few_pairs = _has_few_pairs(options, work)
-    size, style = options.size or _size(work), Style()
+def with_shape(options: TrainOptions, work: Workload, vocab_size: int) -> TrainOptions:
+    """Return the options with all that is open of the model's shape filled in."""
+    size = options.size or _size(work)
     layers, d_model, heads, d_ff = SIZES[size]
-    layers = options.num_layers or (2 if has_few_pairs and not options.size else layers)
-    return Shape(
-        size=size,
-        num_layers=layers,
-        num_decoder_layers=options.num_decoder_layers or layers,
-        d_model=options.d_model or d_model,
-        num_heads=options.num_heads or heads,
-        d_ff=options.d_ff or d_ff,
-        norm=options.norm,
-        activation=options.activation or style.activation,
-        gated=style.gated if options.gated is None else options.gated,
-        norm_kind=options.norm_kind or style.norm_kind,
-        positions=options.positions or style.positions,
-        vocab_size=options.vocab_size or vocab_size,
-    )
+    if _has_few_pairs(options, work) and not options.size:
+        layers = 2
+    chosen = {
+        "size": size,
+        "num_layers": layers,
+        "num_decoder_layers": options.num_layers or layers,
+        "d_model": d_model,
+        "num_heads": heads,
+        "d_ff": d_ff,
+        "vocab_size": vocab_size,
+    }
+    return _filled_in(options, chosen | {name: getattr(Style(), name) for name in STYLE})
+
+
+def _filled_in(options: TrainOptions, chosen: Mapping[str, Any]) -> TrainOptions:
+    still_open = {name: value for name, value in chosen.items() if getattr(options, name) is None}
+    return dataclasses.replace(options, **still_open)
 
 
 def _size(work: Workload) -> str:
@@ -254,14 +225,14 @@ def _size(work: Workload) -> str:
     return "small" if work.pairs >= 300_000 and work.hardware.cores >= 8 else "tiny"
 
 
-def _batch_tokens(options: TrainOptions, shape: Shape, work: Workload) -> int:
+def _batch_tokens(options: TrainOptions, work: Workload) -> int:
     """Return about a 64th of an epoch, within limits that an accelerator may raise."""
     share = 2 ** round(math.log2(work.tokens / 64))
     if share < 2048:
         return int(max(share, 256))
     if options.max_steps:
         return min(share, 8192 * work.hardware.accelerators or 2048)
-    epochs = expected_epochs(options, shape, work, 2048) if options.budgeted else 30
+    epochs = expected_epochs(options, work, 2048) if options.budgeted else 30
     return _for_accelerators(2048, work.tokens * epochs, work.hardware)
 
 

@@ -6,9 +6,9 @@ from typing import Any
 
 from transformer.config.declaring import flag
 from transformer.config.options import TrainOptions
-from transformer.data.sources import SPLIT_NAMES, are_paths, file_options
+from transformer.pipeline.corpora.sources import SPLIT_NAMES, are_paths, file_options
+from transformer.pipeline.translation.opening import is_auto
 from transformer.pretrained import is_hub_name
-from transformer.translation.opening import is_auto
 
 Values = Mapping[str, Any]
 FILES = [*(name for split in SPLIT_NAMES for name in file_options(split)), "monolingual"]

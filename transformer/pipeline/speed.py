@@ -8,55 +8,57 @@ import numpy as np
 
 from transformer import devices
 from transformer.config.options import TrainOptions
-from transformer.data.corpus import Corpus
-from transformer.engines.custom import Builder
-from transformer.pipeline.recipes import SHAPE, Shape
-from transformer.training.freeing import freeing_graphs
+from transformer.pipeline.data.corpus import Corpus
+from transformer.pipeline.engines.custom import Builder
+from transformer.pipeline.recipes import architecture_of
+from transformer.text.ids import USUAL
+from transformer.training.batching import Batches, Sentences
 
 BATCH_TOKENS = 1024
 STEPS = 4
 
 
-@freeing_graphs()
-def measure(shape: Shape, options: TrainOptions, corpus: Corpus, builder: Builder | None) -> float:
+def measure(options: TrainOptions, corpus: Corpus, builder: Builder | None) -> float:
     """Return the target tokens a second, from real steps on ids of the corpus's mean lengths.
 
     Of our own model, a slice is timed. It has one layer on each side and as large a part of the
     vocabulary, so it takes that part of the time, and is traced in as much less.
     """
-    whole = shape.architecture(shape.vocab_size, None)
-    strategy = devices.strategy_for(options.device, whole.weight_count)
+    sizes = len(corpus.tokenizers.source), len(corpus.tokenizers.target)
+    is_shared = corpus.tokenizers.source.model == corpus.tokenizers.target.model
+    shape = architecture_of(options, sizes[0], None if is_shared else sizes[1])
+    strategy = devices.strategy_for(options.device, shape.weight_count)
     from transformer.model import Transformer
     from transformer.training.trainer import Trainer
 
+    slices = 1 if builder else (shape.num_layers + shape.num_decoder_layers) / 2
+    vocab_size = max(round(sizes[1] / slices), USUAL.end + 1)
     with strategy.scope():
         if builder:
-            source, target = corpus.tokenizers.both()
-            settings = {name: getattr(whole, name) for name in SHAPE}
-            settings |= {"style": vars(whole.style), "shared_embeddings": source is target}
-            model, slices = builder((len(source), len(target)), settings, seed=0), 1.0
-            vocab_size = min(len(source), len(target))
+            model = builder(sizes, shape.keywords(), seed=0)
         else:
-            slices = (shape.num_layers + shape.num_decoder_layers) / 2
-            vocab_size = max(round(shape.vocab_size / slices), 2)
-            sizes: dict[str, Any] = dict(vars(shape.architecture(vocab_size, None)))
-            model = Transformer(**sizes | {"num_layers": 1, "num_decoder_layers": 1}, seed=0)
+            one_layer: dict[str, Any] = {
+                "num_layers": 1,
+                "num_decoder_layers": 1,
+                "shared_embeddings": True,
+            }
+            model = Transformer(vocab_size, **shape.keywords() | one_layer, seed=0)
 
-    source_length, labels = (round(side.lengths.mean()) + 1 for side in corpus.splits["train"])
     tokens = options.batch_tokens or BATCH_TOKENS * strategy.num_replicas_in_sync
-    rows = tokens // max(labels, source_length // 8) + 1  # as batches are cut
-    random = np.random.RandomState(0)
-    batch = [
-        random.randint(1, vocab_size, (rows, n), np.int32) for n in (source_length, labels + 1)
-    ]
+    random, sides = np.random.RandomState(0), []
+    for side in corpus.splits["train"]:
+        lengths = np.full(tokens, round(side.lengths.mean()))
+        sides.append(Sentences(random.randint(1, min(vocab_size, *sizes), lengths.sum()), lengths))
+    batches = Batches(sides[0], sides[1], tokens, seed=0)
+    source, target = max(batches, key=lambda batch: len(batch[0]))
     same = {name: getattr(options, name) for name in ("precision", "jit_compile", "micro_batches")}
     with tempfile.TemporaryDirectory() as unused:
         trainer = Trainer(model, options.optimizer or "muon", 1, unused, quiet=True, **same)
-        trainer._shares_batches_among_cores = True  # as it does with the batches of `prepare`
+        trainer.check(batches)  # which builds the step as it is built for prepared batches
         seconds = []
         for _ in range(1 + STEPS):  # the first traces the graph
             began = time.perf_counter()
-            trainer.train_step(*batch)
+            trainer.train_step(source, target)
             float(trainer.train_loss.result())  # which waits for an accelerator
             seconds.append(time.perf_counter() - began)
-    return round(rows * labels / (slices * float(np.median(seconds[1:]))))
+    return round(target[:, 1:].size / (slices * float(np.median(seconds[1:]))))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from transformer.config.options import TrainOptions
 from transformer.pipeline import recipes
-from transformer.pipeline.recipes import Settings, Workload
+from transformer.pipeline.recipes import Workload
 from transformer.text.tokenizer import Tokenizer
 
 REVERSE_SHARE, TRANSLATING_SHARE = 0.4, 0.1  # of the budget; the last stage has the rest
@@ -68,13 +68,12 @@ def choose(
 
     # No more is translated than the last stage can read once.
     last = with_share(options, 1 - REVERSE_SHARE - TRANSLATING_SHARE * bool(options.max_minutes))
-    settings, tokens_per_pair = Settings.of(reverse), work.tokens / work.pairs
-    by_time_or_steps = dataclasses.replace(last, epochs=None)
-    real_epochs = recipes.expected_epochs(by_time_or_steps, settings, work, settings.batch_tokens)
+    by_time_or_steps = dataclasses.replace(recipes.with_shape(last, work, vocab_size), epochs=None)
+    real_epochs = recipes.expected_epochs(by_time_or_steps, work, reverse.batch_tokens)
     usable = math.ceil(min(real_epochs * work.pairs * (1 - REAL_SHARE), len(lines)))
 
     pairs = usable + real_repeats(work.pairs, usable) * work.pairs
-    mixed = dataclasses.replace(work, tokens=round(pairs * tokens_per_pair))
+    mixed = dataclasses.replace(work, tokens=round(pairs * work.tokens / work.pairs))
     chosen = recipes.choose(last, mixed, vocab_size, is_pretrained)
     chosen = recipes.for_last_stage(last, chosen, work)
     budget = {name: getattr(options, name) for name in ("epochs", "max_steps", "max_minutes")}

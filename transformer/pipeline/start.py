@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from transformer.config.architecture import SHAPE, STYLE
 from transformer.config.declaring import flag
 from transformer.config.options import SIZES
 from transformer.console import Say, warn
 from transformer.errors import InputError
-from transformer.pipeline import recipes
+from transformer.pipeline.translation import health, opening
 from transformer.storage.record import Record, Tags
 from transformer.storage.run_folder import digest
 from transformer.storage.stored_model import StoredModel
 from transformer.text.languages import Language, Languages
-from transformer.translation import health, opening
 
 _KEEPS = "--init-from keeps the model's shape and tokenizer"
 
@@ -30,30 +30,20 @@ def fingerprint(start: StoredModel) -> str:
     return digest(np.memmap(start.weights.path, mode="r").data)
 
 
-def check_shape(start: StoredModel, given: Mapping[str, Any]) -> None:
-    """Refuse options that would give the new model another shape than its start."""
-    for name, value in _shape_of(start).items():
-        is_a_limit = name == "vocab_size" and given.get(name, value) >= value
-        if given.get(name, value) != value and not is_a_limit:
-            raise InputError(f"{_KEEPS}: leave {flag(name)} out.")
-
-
 def inherited(start: StoredModel, given: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the options that fine-tuning takes from its starting model."""
-    shape = _shape_of(start)
-    if given.get("vocab_size", 0) > shape["vocab_size"]:
-        warn(f"{_KEEPS}, so --vocab-size has no effect: it stays {shape['vocab_size']:,}.")
-    return shape
-
-
-def _shape_of(start: StoredModel) -> dict[str, Any]:
-    shape: dict[str, Any] = {"vocab_size": len(start.tokenizers.target)}
-    if architecture := start.record.architecture:
-        shape |= {name: getattr(architecture, name) for name in recipes.SHAPE}
-        shape |= {name: getattr(architecture.style, name) for name in recipes.STYLE}
-        dimensions = tuple(shape[name] for name in ("num_layers", "d_model", "num_heads", "d_ff"))
-        shape["size"] = next((name for name, size in SIZES.items() if size == dimensions), None)
-    return shape
+    """Return the options that fine-tuning takes from its starting model, and refuse others."""
+    fixed: dict[str, Any] = {"vocab_size": len(start.tokenizers.target)}
+    if shape := start.record.architecture:
+        fixed |= {name: getattr(shape, name) for name in SHAPE}
+        fixed |= {name: getattr(shape.style, name) for name in STYLE}
+        dimensions = shape.num_layers, shape.d_model, shape.num_heads, shape.d_ff
+        fixed["size"] = next((name for name, size in SIZES.items() if size == dimensions), None)
+    for name, value in fixed.items():
+        if name == "vocab_size" and given.get(name, value) > value:  # it is only a limit
+            warn(f"{_KEEPS}, so --vocab-size has no effect: it stays {value:,}.")
+        elif given.get(name, value) != value:
+            raise InputError(f"{_KEEPS}: leave {flag(name)} out.")
+    return fixed
 
 
 def directed(start: StoredModel, languages: Languages, own_task: bool, say: Say) -> Record:

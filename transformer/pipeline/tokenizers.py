@@ -6,9 +6,9 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from transformer.config.options import TOKENIZERS, TrainOptions, tokenizer_kinds
-from transformer.data.task import are_single_words
 from transformer.errors import InputError
-from transformer.formats import Pair
+from transformer.pipeline.data.task import are_single_words
+from transformer.reading.request import Pair
 from transformer.storage.record import Sides
 from transformer.storage.run_folder import digest
 from transformer.text.tokenizer import Tokenizer

@@ -14,18 +14,20 @@ _HUB_CODES = {"fil": "tl", "nb": "no"}
 
 
 @dataclass(frozen=True)
-class Entry:
+class Listing:
     model: str
     sources: list[str]
     targets: list[str]  # each a language, or its tag without the >> <<
 
 
 @functools.cache
-def entries() -> list[Entry]:
+def entries() -> list[Listing]:
     lines = Path(__file__).with_name("catalogue.tsv").read_text("utf-8").splitlines()
     rows = csv.DictReader((line for line in lines if not line.startswith("#")), delimiter="\t")
     return [
-        Entry(row["model"], row["sources"].split(), [t.strip("<>") for t in row["targets"].split()])
+        Listing(
+            row["model"], row["sources"].split(), [t.strip("<>") for t in row["targets"].split()]
+        )
         for row in rows
     ]
 

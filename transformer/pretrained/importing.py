@@ -19,7 +19,8 @@ from transformer.pretrained.repository import Folder
 from transformer.pretrained.torch_files import TorchFile
 from transformer.pretrained.vocabulary import NO_ROW, Vocabulary
 from transformer.storage import files
-from transformer.storage.record import Origin, Record, Sides, Tags
+from transformer.storage.directions import toward
+from transformer.storage.record import Pretrained, Record, Sides, Tags
 from transformer.storage.run_folder import RunFolder, describe
 from transformer.storage.weights import write_weights
 
@@ -48,7 +49,7 @@ def import_model(repository: Folder, path: Path) -> None:
         raise InputError(f"{name} is not laid out as a {kind} model is ({error!r}).") from None
     weights = blueprint.architecture.weight_count
     machine.check_memory(weights, 2.5, "Importing", "Choose a smaller model.")  # before fetching it
-    origin = Origin(name, blueprint.family, repository.commit, repository.licence())
+    origin = Pretrained(name, blueprint.family, repository.commit, repository.licence())
     console.say(f"Importing {origin}. This happens once.")
     arrays, shape = _arrays(_Tensors(repository), blueprint)
     tokenizers = Sides(*(side.tokenizer for side in blueprint.vocabularies.both()))
@@ -64,7 +65,7 @@ def import_model(repository: Folder, path: Path) -> None:
         origin=origin,
     )
     with contextlib.suppress(InputError):  # it has several directions, and none is the usual one
-        record = record.toward(None, None, name)
+        record = toward(record, None, None, name)
     with files.replacing(path) as draft:
         draft.mkdir(parents=True)
         folder = RunFolder(draft)

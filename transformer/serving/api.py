@@ -15,20 +15,18 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import FileResponse, Response
 
 from transformer.errors import InputError
-from transformer.formats.registry import TRANSLATED_SUFFIXES
-from transformer.formats.uploads import open_upload, translated_name
+from transformer.localisation.files import Summary, filled, segments_of
+from transformer.localisation.formats.registry import TRANSLATED_SUFFIXES
+from transformer.pipeline.data.identifying import likeliest
+from transformer.pipeline.translation.translator import Translator
 from transformer.serving import fields
 from transformer.serving.batcher import Batcher
-from transformer.serving.downloads import Downloads
 from transformer.serving.fields import Fields, read_fields
 from transformer.serving.models import Direction, Models
-from transformer.text.identifying import likeliest
+from transformer.serving.uploads import Downloads, open_upload, translated_name
 from transformer.text.languages import Language
+from transformer.text.results import Notice, Origin, Problem, Result, origin_of_whole
 from transformer.text.segments import Segment
-from transformer.translation.files import Summary, filled, segments_of
-from transformer.translation.notices import Notice, Problem
-from transformer.translation.results import Origin, Result, origin_of_whole
-from transformer.translation.translator import Translator
 
 MAX_REQUESTS, MAX_FILES = 256, 4  # that are accepted and not yet answered
 LOOK_SECONDS = 2.0  # between looks for new weights and old files

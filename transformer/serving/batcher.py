@@ -8,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from transformer import machine
-from transformer.config.options import SearchOptions
+from transformer.config.translation_options import SearchOptions
+from transformer.pipeline.translation.translator import Translator
+from transformer.text.results import Result, of_lines
 from transformer.text.segments import Segment
-from transformer.translation.results import Result, of_lines
-from transformer.translation.translator import Translator
 
 # A request waits with one part at a time, so a large one takes turns with the others.
 PART_TEXTS, PART_CHARACTERS = 32, 1500

@@ -8,15 +8,16 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
-from transformer.config.options import ServeOptions
+from transformer.config.translation_options import ServeOptions
 from transformer.console import say
 from transformer.errors import InputError
+from transformer.pipeline.translation.opening import open_model
+from transformer.pipeline.translation.translator import Translator
+from transformer.storage.directions import toward
 from transformer.storage.record import ANY_LANGUAGE
 from transformer.storage.run_folder import RunFolder
 from transformer.storage.stored_model import StoredModel
 from transformer.text.languages import Language
-from transformer.translation.opening import open_model
-from transformer.translation.translator import Translator
 
 Direction = tuple[str, str]
 _ALIASES = {"pb": "pt-BR", "zt": "zh-Hant"}  # LibreTranslate's own
@@ -119,7 +120,7 @@ class Models:
 def _directions(stored: StoredModel, options: ServeOptions) -> Iterator[Direction]:
     record, asked = stored.record, (options.source_lang, options.target_lang)
     if not record.has_choice_of_direction or all(asked):
-        record = record.toward(*asked, stored.folder)
+        record = toward(record, *asked, stored.folder)
         found: list[tuple[str | None, ...]] = [(record.source_lang, record.target_lang)]
     else:
         found = [
@@ -146,8 +147,8 @@ def _chosen(asked: str | None, offered: Any) -> list[str | None]:
 
 def _of(paths: list[str] | None, source: str, target: str) -> list[str]:
     """Return the files that are for this direction. With several directions, each must name it."""
-    from transformer.formats import NoPairs, Reader
-    from transformer.formats.request import OtherLanguage
+    from transformer.pipeline.corpora.reader import NoPairs, Reader
+    from transformer.reading.request import OtherLanguage
 
     found = []
     for path in paths or []:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import uvicorn
 
-from transformer.config.options import ServeOptions
+from transformer.config.translation_options import ServeOptions
 from transformer.console import say
 from transformer.errors import InputError
 from transformer.serving.app import make_app

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from transformer.text.tokenizer import PAD, USUAL, SpecialIds
+from transformer.text.ids import PAD, USUAL, SpecialIds, pad
 
 LONGEST = 40  # ids: enough to show a change that affects only distant positions
 SHORTEST = 3
@@ -51,7 +51,7 @@ class Probe:
 
     def inputs(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the source and the decoder's input, each `[2, length]` and padded with 0."""
-        return _padded(self.sources), _padded([row[:-1] for row in self.targets])
+        return pad(self.sources), pad([row[:-1] for row in self.targets])
 
     def log_probs_from(self, logits: np.ndarray) -> list[float]:
         """Return each target id's log-probability, given `[2, length, vocabulary]` logits."""
@@ -86,8 +86,3 @@ def code_has_changed(folder: object) -> str:
         "it did with those weights. Put the code (and the folder's config.json) back as it was, or "
         "train again with another --checkpoint-folder or with --overwrite."
     )
-
-
-def _padded(rows: list[list[int]]) -> np.ndarray:
-    width = max(map(len, rows))
-    return np.array([row + [PAD] * (width - len(row)) for row in rows], np.int32)

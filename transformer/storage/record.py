@@ -1,13 +1,10 @@
 """What `config.json` says of a model and its run, as one frozen, typed record."""
 
-import dataclasses
 from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, TypeVar
 
 from transformer.config.architecture import Architecture
-from transformer.errors import InputError
-from transformer.text.languages import Language
-from transformer.text.tokenizer import SpecialIds
+from transformer.text.ids import SpecialIds
 
 ANY_LANGUAGE = "*"
 Task = Literal["translation", "text"]
@@ -54,7 +51,7 @@ class Directions:
 
 
 @dataclass(frozen=True)
-class Origin:
+class Pretrained:
     """The pretrained model from which the weights descend."""
 
     name: str
@@ -118,7 +115,7 @@ class Record:
     task: Task = "translation"
     protect: bool  # whether translating masks placeholders and tags, unless it is told otherwise
     split: bool = True  # whether it goes sentence by sentence, unless it is told otherwise
-    origin: Origin | None = None
+    origin: Pretrained | None = None
     data: Data = Data()
     run: Run | None = None
 
@@ -133,46 +130,6 @@ class Record:
             raise RuntimeError("A direction must be chosen first, with `toward`.")
         return self.tags
 
-    def toward(self, source: str | None, target: str | None, name: object) -> "Record":
-        """Return the record with that direction chosen. A missing language means the usual one."""
-        as_asked = dataclasses.replace(
-            self, source_lang=source or self.source_lang, target_lang=target or self.target_lang
-        )
-        is_usual = source in (None, self.source_lang) and target in (None, self.target_lang)
-        if self.tags is not None and is_usual:
-            return as_asked
-        found = self._ways(source or self.source_lang, target or self.target_lang)
-        usual_serves = (
-            self.tags is not None
-            and _is_served(source, self.source_lang, to_read=True)
-            and _is_served(target, self.target_lang, to_read=False)
-        )
-        if not found and not usual_serves:  # as when --target-lang alone asks for the way back
-            found = self._ways(source, target)
-        if len(found) == 1:
-            a, b, tags = found[0]
-            return dataclasses.replace(self, source_lang=a, target_lang=b, tags=tags)
-        if usual_serves:
-            return as_asked
-        usual = f"{self.source_lang or 'its source'} to {self.target_lang or 'its target'}"
-        has = "; ".join(map(str, self.directions)) or usual
-        if found:
-            raise InputError(
-                f"{name} translates {has}. Choose with --source-lang and --target-lang."
-            )
-        asked = "".join(f" {w} {c}" for w, c in (("from", source), ("into", target)) if c)
-        raise InputError(f"{name} does not translate{asked}. It translates {has}.")
-
-    def _ways(
-        self, source: str | None, target: str | None
-    ) -> list[tuple[str | None, str | None, Tags]]:
-        return [
-            (a, b, first + second)
-            for group in self.directions
-            for a, first in _serving(source, group.sources, to_read=True)
-            for b, second in _serving(target, group.targets, to_read=False)
-        ]
-
 
 @dataclass(frozen=True)
 class BareRecord:
@@ -180,19 +137,3 @@ class BareRecord:
 
     architecture: Architecture | None = None  # if the model is ours
     tokenizers: None = None
-
-
-def _serving(
-    wanted: str | None, offered: dict[str, Tags], to_read: bool
-) -> list[tuple[str | None, Tags]]:
-    """Return the languages that could be meant, with their tags. The user's spelling is kept."""
-    if ANY_LANGUAGE in offered:
-        return [(wanted, offered[ANY_LANGUAGE])]
-    if wanted is None:
-        return list(offered.items())
-    code = Language(wanted).closest(offered, to_read)
-    return [(wanted, offered[code])] if code else []
-
-
-def _is_served(wanted: str | None, offered: str | None, to_read: bool) -> bool:
-    return not (wanted and offered) or Language(wanted).closest([offered], to_read) is not None

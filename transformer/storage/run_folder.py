@@ -10,14 +10,16 @@ import shlex
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from transformer.console import Say
 from transformer.errors import InputError
 from transformer.storage import caches, files, migration
 from transformer.storage.record import BareRecord, Record, Run, Sides, TokenizerFile
 from transformer.storage.weights import Weights
-from transformer.text.tokenizer import Tokenizer
+
+if TYPE_CHECKING:  # a bare Trainer's folder has no tokenizer
+    from transformer.text.tokenizer import Tokenizer
 
 EVENTS_SUFFIX = ".transformer-nmt"  # tells our TensorBoard files from anyone else's
 _CHECKPOINT_FILE = re.compile(
@@ -98,7 +100,9 @@ class RunFolder:
     def is_converted(self) -> bool:
         return self.config == self._beside_converted
 
-    def read_tokenizers(self, record: Record) -> Sides[Tokenizer]:
+    def read_tokenizers(self, record: Record) -> "Sides[Tokenizer]":
+        from transformer.text.tokenizer import Tokenizer
+
         found = {}
         for entry in set(record.tokenizers.both()):
             path = self.path / entry.file
@@ -107,7 +111,7 @@ class RunFolder:
             found[entry] = Tokenizer(content, entry.ids)
         return Sides(*(found[entry] for entry in record.tokenizers.both()))
 
-    def write_tokenizers(self, tokenizers: Sides[Tokenizer]) -> None:
+    def write_tokenizers(self, tokenizers: "Sides[Tokenizer]") -> None:
         for entry, tokenizer in zip(describe(tokenizers).both(), tokenizers.both(), strict=True):
             files.write_bytes(self.path / entry.file, tokenizer.model)
 
@@ -181,6 +185,12 @@ class RunFolder:
         for path in {self.path / entry.file for entry in record.tokenizers.both()}:
             if path.exists() and path not in self._own_files():
                 raise self.foreign(path)
+
+    def of_another_trainer(self) -> InputError:
+        return InputError(
+            f"{self} holds a run of train.py or of prepare's batches, with its own tokenizer. Go "
+            "on with those, translate with Translator.load, or give Trainer another folder."
+        )
 
     def foreign(self, path: Path) -> InputError:
         return InputError(
@@ -261,7 +271,7 @@ class RunFolder:
         ]
 
 
-def describe(tokenizers: Sides[Tokenizer]) -> Sides[TokenizerFile]:
+def describe(tokenizers: "Sides[Tokenizer]") -> Sides[TokenizerFile]:
     """Return the description of the tokenizers that a record holds."""
     source, target = tokenizers.both()
     shared = source.model == target.model

@@ -10,6 +10,7 @@ from typing import Any
 
 from transformer.config.architecture import Architecture
 from transformer.errors import InputError
+from transformer.storage.directions import toward
 from transformer.storage.probe import Probe
 from transformer.storage.record import BareRecord, Record, Sides, Tags
 from transformer.storage.run_folder import RunFolder, digest
@@ -48,7 +49,7 @@ class StoredModel:
 
     def toward(self, source_lang: str | None, target_lang: str | None) -> "StoredModel":
         """Return the model with one direction chosen, as translating needs it."""
-        record = self.record.toward(source_lang, target_lang, self.folder)
+        record = toward(self.record, source_lang, target_lang, self.folder)
         return dataclasses.replace(self, record=record)
 
     def with_prefix(self, prefix: str | None) -> "StoredModel":

@@ -1,1 +1,1 @@
-"""What knows text and no model: tokenizers, sentences, languages and scores."""
+"""Tokenizers, languages, scores, and the types in which text passes between the parts."""

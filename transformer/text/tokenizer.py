@@ -4,15 +4,14 @@ import functools
 import io
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import sentencepiece
 
 from transformer import machine
+from transformer.text.ids import PAD, USUAL, SpecialIds
 from transformer.text.normalizing import split_tag
 
-PAD = 0  # in every model
 _FIXED_PIECES = 4 + 256  # the special ids, and the bytes that spell any character
 # SentencePiece writes a space as U+2581, so a real U+2581 travels as a Unicode noncharacter.
 _SPACE_MARK, _STAND_IN = "\u2581", "\ufdd0"
@@ -21,16 +20,6 @@ _PLAINER = {
     **dict.fromkeys("“”„«»", '"'),
     **dict.fromkeys("–—", "-"),
 }
-
-
-@dataclass(frozen=True)
-class SpecialIds:
-    unknown: int = 1
-    start: int = 2
-    end: int = 3
-
-
-USUAL = SpecialIds()
 
 
 class Tokenizer:

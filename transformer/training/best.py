@@ -10,17 +10,16 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from transformer.engines.adapter import ModelAdapter
-from transformer.engines.decoders import Prober
 from transformer.errors import InputError
 from transformer.storage.probe import Probe, code_has_changed
 from transformer.storage.run_folder import RunFolder
 from transformer.storage.variables import named_weights, swapped
 from transformer.storage.weights import DamagedWeights, Weights, write_weights
+from transformer.training.adapter import ModelAdapter
 from transformer.training.average import Average
 from transformer.training.checkpoints import Checkpoints
-from transformer.training.state import State
-from transformer.training.status import Row
+from transformer.training.decoders import Prober
+from transformer.training.state import Row, State
 from transformer.training.stopping import Stopping
 
 

@@ -1,9 +1,6 @@
-"""The one way to take part in a run."""
+"""The one way to take part in a run. Our own progress lines and plots take it too."""
 
-from collections.abc import Sequence
 from typing import Any
-
-from transformer.training.status import Listener, Status
 
 
 class Callback:
@@ -14,6 +11,9 @@ class Callback:
 
     def on_train_begin(self, trainer: Any) -> None:
         """Called after any checkpoint is restored, before the first step."""
+
+    def on_epoch_begin(self, trainer: Any) -> None:
+        """Called before each epoch, and before the rest of one with which a resumed run begins."""
 
     def on_step(self, trainer: Any) -> None:
         """Called after each update or, with XLA, after each group of up to eight."""
@@ -26,29 +26,3 @@ class Callback:
 
     def on_train_end(self, trainer: Any) -> None:
         """Called after the last checkpoint."""
-
-
-class UserCallbacks(Listener):
-    """Passes what the loop tells on to the user's callbacks, with their trainer."""
-
-    def __init__(self, callbacks: Sequence[Callback], trainer: Any) -> None:
-        self._callbacks, self._trainer = callbacks, trainer
-
-    def on_train_begin(self, status: Status) -> None:
-        self._tell("on_train_begin")
-
-    def on_step(self, status: Status) -> None:
-        self._tell("on_step")
-
-    def on_validation(self, status: Status, scores: dict[str, Any]) -> None:
-        self._tell("on_validation", scores)
-
-    def on_epoch_end(self, status: Status, row: dict[str, Any]) -> None:
-        self._tell("on_epoch_end", row)
-
-    def on_train_end(self, status: Status) -> None:
-        self._tell("on_train_end")
-
-    def _tell(self, event: str, *details: Any) -> None:
-        for callback in self._callbacks:
-            getattr(callback, event)(self._trainer, *details)

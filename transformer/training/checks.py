@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from transformer.data.shapes import Batch
-from transformer.engines.adapter import ModelAdapter
 from transformer.errors import InputError
 from transformer.layers.keras_model import sides
 from transformer.model import SOURCE, TARGET
+from transformer.training.adapter import ModelAdapter
 from transformer.training.placement import explained_errors
+from transformer.training.shapes import Batch
 
 _SHAPE = (
     "Each element must be a pair (inp, tar), or ((source, target_in), target_out), of integer ids, "
@@ -59,13 +59,7 @@ def fitted_batch(batch: Batch, adapter: ModelAdapter) -> Batch:
     """Return the batch as the model needs it, or refuse one that the model cannot take."""
     source, target = fitted_source(batch[0], "inp", adapter), batch[1]
     check_range(target, "tar", adapter.vocab_sizes[TARGET])
-    if adapter.architecture:
-        target = _padded_behind(target)
-    elif _is_padded_in_front(target):
-        raise InputError(
-            "The targets are padded in front, so the model would learn positions at which it never "
-            'decodes. Pad them behind: pad_sequences(..., padding="post").'
-        )
+    target = adapter.padded_as_needed(target, TARGET)
     adapter.check_length(TARGET, target.shape[1] - 1)
     return source, target
 
@@ -73,7 +67,7 @@ def fitted_batch(batch: Batch, adapter: ModelAdapter) -> Batch:
 def fitted_source(source: np.ndarray, name: str, adapter: ModelAdapter) -> np.ndarray:
     check_range(source, name, adapter.vocab_sizes[SOURCE])
     adapter.check_length(SOURCE, source.shape[1])
-    return _padded_behind(source) if adapter.architecture else source
+    return adapter.padded_as_needed(source, SOURCE)
 
 
 def check_range(ids: np.ndarray, name: str, limit: int | None) -> None:
@@ -142,19 +136,3 @@ def _whole_target(target_in: Any, target_out: Any) -> np.ndarray:
         if not ((given[:, 1:] != wanted[:, :-1]) & (wanted[:, 1:] != 0)).any():
             return np.concatenate([given[:, :1], wanted], 1)
     raise InputError("target_out must be target_in, moved left by one: the ids that come next.")
-
-
-def _is_padded_in_front(ids: np.ndarray) -> bool:
-    """Return whether the rows are padded in front.
-
-    A single 0 before every row is no padding, but some models' start token.
-    """
-    leading = (ids != 0).argmax(1)[ids.any(1)]
-    return bool(leading.any() and (leading != 1).any())
-
-
-def _padded_behind(ids: np.ndarray) -> np.ndarray:
-    if ids[:, 0].all():
-        return ids
-    leading, length = (ids != 0).argmax(1), ids.shape[1]
-    return np.take_along_axis(ids, (np.arange(length) + leading[:, None]) % length, 1)

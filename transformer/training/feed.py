@@ -9,14 +9,13 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from transformer.data.batching import Batches
-from transformer.data.prepared import TextBatches
-from transformer.data.shapes import Batch, unlabelled
-from transformer.engines.adapter import ModelAdapter
 from transformer.errors import InputError
 from transformer.layers.keras_model import in_order
+from transformer.training.adapter import ModelAdapter
+from transformer.training.batching import Batches
 from transformer.training.checks import as_batch, check_vocab_sizes, fitted_batch
 from transformer.training.placement import Placement
+from transformer.training.shapes import Batch, unlabelled
 
 CPU_HELD_OUT_TOKENS = 512  # small batches have less padding, and share out evenly to the cores
 Detokenize = Callable[[list[int]], str]
@@ -37,7 +36,8 @@ class Feed:
         if isinstance(data, Batches):
             data = data.recut(placement.fixed_shapes)
         self._data, self._name, self._adapter = data, name, adapter
-        self.text = data.setup if isinstance(data, TextBatches) else None
+        self.is_prepared = isinstance(data, Batches)
+        self.description = data.description if isinstance(data, Batches) else None
         self.fixed_shapes = placement.fixed_shapes if isinstance(data, Batches) else None
 
         iterator = self._iterate()
@@ -51,8 +51,8 @@ class Feed:
         if isinstance(first[0], Mapping):
             adapter.input_keys = in_order(first[0])
         adapter.build(source.shape[1], max(target.shape[1] - 1, 1))
-        if self.text:
-            check_vocab_sizes(adapter, self.text.vocab_sizes)
+        if self.description:
+            check_vocab_sizes(adapter, self.description.vocab_sizes)
         self.first = fitted_batch((source, target), adapter)
 
         if isinstance(data, tf.data.Dataset):
@@ -138,9 +138,8 @@ def read_held_out(
     batches = [batch for batch in feed.epoch(0) if batch[1][:, 1:].any()]
     if not batches:
         raise InputError(f"{name} holds only padding.")
-    if feed.text:
-        tokenizer = feed.text.corpus.tokenizers.target
-        end_token, detokenize = tokenizer.special.end, detokenize or tokenizer.decode
+    if feed.description:
+        end_token, detokenize = data.frame.end[1], detokenize or feed.description.detokenize
     return HeldOut(batches, given, end_token, detokenize)
 
 

@@ -9,11 +9,11 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from transformer.engines.adapter import ModelAdapter
 from transformer.errors import InputError
 from transformer.storage.variables import named_weights
+from transformer.training.adapter import ModelAdapter
 from transformer.training.checks import as_batch
-from transformer.training.step.objective import Criteria, plain_objective
+from transformer.training.step.objective import Criteria
 
 _STEP = 1e-6
 _NOISE = 1e-4  # differences between slopes smaller than this are measured against it
@@ -27,11 +27,11 @@ def check_gradients(model: keras.Model, batch: Any, *, tolerance: float = 1e-3) 
     """
     source, target = map(tf.constant, as_batch(batch))
     if not model.built:
-        plain_objective(ModelAdapter(model), Criteria(), training=False)(source, target, None)
+        Criteria(ModelAdapter(model)).measure(source, target)
     with _float64():
         twin = _copy(model)
-        objective = plain_objective(ModelAdapter(twin), Criteria(), training=False)
-        objective(source, target, None)
+        criteria = Criteria(ModelAdapter(twin))
+        criteria.measure(source, target)
     if any(weight.dtype != "float64" for weight in twin.trainable_weights):
         raise InputError(
             "check_gradients needs float64, but a layer of this model fixes its dtype."
@@ -40,8 +40,8 @@ def check_gradients(model: keras.Model, batch: Any, *, tolerance: float = 1e-3) 
 
     @tf.function(autograph=False)
     def loss() -> tf.Tensor:
-        total, sums = objective(source, target, None)
-        return total / sums["tokens"]
+        sums = criteria.measure(source, target)
+        return sums["objective"] / sums["tokens"]
 
     with tf.GradientTape() as tape:
         value = loss.python_function()

@@ -10,8 +10,9 @@ import numpy as np
 from transformer.console import warn
 from transformer.errors import InputError
 from transformer.storage.variables import swapped
+from transformer.training.callbacks import Callback
 from transformer.training.loop import Loop
-from transformer.training.status import Listener, Row, Status
+from transformer.training.state import Row
 
 _UNFIT = {
     keras.callbacks.BackupAndRestore: "Trainer saves and resumes by itself",
@@ -23,11 +24,13 @@ _PER_BATCH = "on_batch_begin", "on_batch_end", "on_train_batch_begin", "on_train
 _COUNTERS = "wait", "best", "best_epoch", "cooldown_counter"  # kept in checkpoints
 
 
-class KerasCallbacks(Listener):
+class KerasCallbacks(Callback):
     """They may change the learning rate and stop the run. One that cannot work is refused."""
 
-    def __init__(self, callbacks: Sequence[keras.callbacks.Callback], loop: Loop) -> None:
+    def __init__(self, given: Sequence[Any], loop: Loop) -> None:
+        callbacks = [one for one in given if not isinstance(one, Callback)]
         self._callbacks = {f"{i}.{type(c).__name__}": c for i, c in enumerate(callbacks)}
+        self._loop, self._state = loop, loop.state
         self._parts, self._stopping = loop.parts, loop.stopping
         self._model = _Compiled(loop.parts.adapter.model, loop.parts.rate.optimizer)
         self._epochs = loop.options.epochs
@@ -43,7 +46,7 @@ class KerasCallbacks(Listener):
 
     @property
     def _saved(self) -> dict[str, Any]:
-        return self._parts.checkpoints.state.keras_callbacks
+        return self._state.keras_callbacks
 
     def earlier_stop(self) -> str | None:
         """Return the reason, if an EarlyStopping with its present patience ended the saved run."""
@@ -53,13 +56,13 @@ class KerasCallbacks(Listener):
                 return f"{type(callback).__name__} asked to"
         return None
 
-    def on_train_begin(self, status: Status) -> None:
+    def on_train_begin(self, trainer: Any) -> None:
         for callback in self._callbacks.values():
             callback.set_model(self._model)
             callback.set_params(
-                {"epochs": self._epochs, "steps": status.steps_per_epoch, "verbose": 0}
+                {"epochs": self._epochs, "steps": self._loop.steps_per_epoch, "verbose": 0}
             )
-            if status.step and isinstance(callback, keras.callbacks.CSVLogger):
+            if self._state.step and isinstance(callback, keras.callbacks.CSVLogger):
                 callback.append = True
         self._tell("on_train_begin", {})
         for key, callback in self._callbacks.items():
@@ -67,31 +70,33 @@ class KerasCallbacks(Listener):
                 if name in _COUNTERS:
                     setattr(callback, name, value)
             if key in self._saved and getattr(callback, "restore_best_weights", False):
-                self._give_best_weights(callback, status)
+                self._give_best_weights(callback)
 
-    def on_epoch_begin(self, status: Status) -> None:
+    def on_epoch_begin(self, trainer: Any) -> None:
         rate = self._parts.rate
-        before, is_resumed = rate.value, self._saved.get("begun_epoch") == status.epoch
-        self._tell("on_epoch_begin", status.epoch, {})
+        before, is_resumed = rate.value, self._saved.get("begun_epoch") == self._state.epoch
+        self._tell("on_epoch_begin", self._state.epoch, {})
         if is_resumed and rate.is_the_callers:  # a scheduler has had its turn in this epoch
             rate.set(before)
-        self._saved["begun_epoch"] = status.epoch
+        self._saved["begun_epoch"] = self._state.epoch
         if self._per_batch:
-            self._tell("on_train_batch_begin", status.index, {})
+            self._tell("on_train_batch_begin", self._state.index, {})
 
-    def on_step(self, status: Status) -> None:
+    def on_step(self, trainer: Any) -> None:
         if self._per_batch:
-            self._tell("on_train_batch_end", status.index - 1, _logs(status.figures()))
-            if status.index != status.steps_per_epoch:
-                self._tell("on_train_batch_begin", status.index, {})
+            self._tell(
+                "on_train_batch_end", self._state.index - 1, _logs(self._parts.meters.result())
+            )
+            if self._state.index != self._loop.steps_per_epoch:
+                self._tell("on_train_batch_begin", self._state.index, {})
 
-    def on_validation(self, status: Status, scores: Row) -> None:
+    def on_validation(self, trainer: Any, scores: Row) -> None:
         self._tell("on_test_begin", {})
         logs = {k.removeprefix("valid_"): v for k, v in scores.items() if k.startswith("valid_")}
         self._tell("on_test_end", logs)
 
-    def on_epoch_end(self, status: Status, row: Row) -> None:
-        if status.is_interrupted and status.index:  # the resumed run will end this epoch
+    def on_epoch_end(self, trainer: Any, row: Row) -> None:
+        if self._loop.is_interrupted and self._state.index:  # the resumed run will end this epoch
             return
         self._tell("on_epoch_end", row["epoch"] - 1, _logs(row))
         for key, callback in self._callbacks.items():
@@ -104,17 +109,17 @@ class KerasCallbacks(Listener):
             if isinstance(callback, keras.callbacks.EarlyStopping) and callback.stopped_epoch:
                 self._saved[key]["stopped_with_patience"] = callback.patience
 
-    def on_train_end(self, status: Status) -> None:
-        self._tell("on_train_end", _logs(status.history[-1]) if status.history else {})
+    def on_train_end(self, trainer: Any) -> None:
+        self._tell("on_train_end", _logs(self._state.history[-1]) if self._state.history else {})
 
-    def _give_best_weights(self, callback: keras.callbacks.EarlyStopping, status: Status) -> None:
+    def _give_best_weights(self, callback: keras.callbacks.EarlyStopping) -> None:
         """Give a resumed EarlyStopping its best weights back.
 
         EarlyStopping holds its best weights only in memory. Ours are usually the same ones.
         """
         model = self._parts.adapter.model
-        if status.best and status.best["epoch"] == callback.best_epoch + 1:
-            with swapped(model, self._parts.checkpoints.folder.read_weights()):
+        if self._state.best and self._state.best["epoch"] == callback.best_epoch + 1:
+            with swapped(model, self._loop.folder.read_weights()):
                 callback.best_weights = model.get_weights()
         else:
             warn(

@@ -16,16 +16,18 @@ import tensorflow as tf
 
 from transformer import machine
 from transformer.config.options import TrainerOptions
-from transformer.data.shapes import Batch
-from transformer.engines.adapter import ModelAdapter
 from transformer.errors import InputError
+from transformer.training.adapter import ModelAdapter
 from transformer.training.average import AVERAGE_EVERY, Average
 from transformer.training.best import BestWeights
+from transformer.training.callbacks import Callback
 from transformer.training.checkpoints import Checkpoints
 from transformer.training.feed import Feed, HeldOut
+from transformer.training.interrupts import deferred_signals
 from transformer.training.placement import Placement
 from transformer.training.schedule import LearningRate
-from transformer.training.status import Listener, Row, Status
+from transformer.training.shapes import Batch
+from transformer.training.state import Row
 from transformer.training.step.meters import Meters
 from transformer.training.stopping import Stopping
 from transformer.training.validation import Validator
@@ -52,7 +54,7 @@ class Parts:
 
 
 @dataclass(frozen=True)
-class Splits:
+class Data:
     train: Feed
     valid: HeldOut | None
     test: HeldOut | None
@@ -62,7 +64,7 @@ class Loop:
     def __init__(
         self,
         parts: Parts,
-        data: Splits,
+        data: Data,
         options: TrainerOptions,
         stopping: Stopping,
         average: Average | None,
@@ -78,24 +80,33 @@ class Loop:
         if parts.rate.scheduled and options.epochs:
             data.train.measure()
         self.parts, self.data, self.options, self.stopping = parts, data, options, stopping
-        self._state, self._average = parts.checkpoints.state, average
-        probe = data.train.text.probe() if data.train.text else None
-        self._best = BestWeights(
-            parts.adapter, average, self._state, parts.checkpoints.folder, probe
-        )
+        self.state, self._average = parts.checkpoints.state, average
+        self.folder = parts.checkpoints.folder
+        probe = data.train.description.probe() if data.train.description else None
+        self._best = BestWeights(parts.adapter, average, self.state, self.folder, probe)
 
         self.stop_reason: str | None = None  # why the run ends, once it does
-        self._is_interrupted = self._is_epoch_over = False
-        self._listeners: Sequence[Listener] = ()
+        self.is_interrupted = self._is_epoch_over = False
+        self._callbacks: Sequence[Callback] = ()
+        self._trainer: object = None  # for the callbacks
         self._signals: Sequence[int] = ()
         self._clock = self._saved_at = 0.0
+
+    @property
+    def steps_per_epoch(self) -> int | None:
+        return self.data.train.length
+
+    @property
+    def progress(self) -> float:
+        """The share of the budget that is spent, from 0 to 1."""
+        return self.stopping.progress(self.steps_per_epoch)
 
     def after_restore(self, restored: set[str]) -> None:
         """Bring all that follows from the variables up to date, once those groups are restored."""
         is_chief = self.parts.placement.chief
         if self._average and "average" not in restored:
             self._average.reset()
-        self.parts.rate.settle(self._state)
+        self.parts.rate.settle(self.state)
         self.stopping.review()
         if restored:
             self._best.check_after_restore(self.parts.checkpoints, self.stopping, writing=is_chief)
@@ -105,30 +116,32 @@ class Loop:
 
     @contextlib.contextmanager
     def running(
-        self, listeners: Sequence[Listener], signals: Sequence[int], is_fine_tuning: bool
+        self, trainer: object, callbacks: Sequence[Callback], is_fine_tuning: bool
     ) -> Iterator[None]:
-        """Enclose the updates, and collect in `signals` those that arrive meanwhile."""
-        self._listeners, self._signals = listeners, signals
-        self._clock, self._saved_at = self._now(), self._state.seconds
-        self._notify("on_train_begin")
-        if is_fine_tuning and self.data.valid and not (self._state.step or self._state.validations):
-            self._validate(epoch=0)  # so that fine-tuning can never end worse than it began
-            self._save()
-        try:
-            yield
-        except KeyboardInterrupt:
-            if not signals:  # raised between steps, by the data or a callback
-                self.stop_reason, self._is_interrupted = "it was interrupted", True
+        """Enclose the updates. A signal that arrives meanwhile waits until the run is saved."""
+        self._trainer, self._callbacks = trainer, callbacks
+        with deferred_signals() as self._signals:
+            self._clock, self._saved_at = self._now(), self.state.seconds
+            self._notify("on_train_begin")
+            is_at_start = not (self.state.step or self.state.validations)
+            if is_fine_tuning and self.data.valid and is_at_start:
+                self._validate(epoch=0)  # so that fine-tuning can never end worse than it began
                 self._save()
-                self._notify("on_train_end")
-            raise
-        self._notify("on_train_end")
-        if self._is_interrupted and not signals:  # on another machine
-            raise KeyboardInterrupt
+            try:
+                yield
+            except KeyboardInterrupt:
+                if not self._signals:  # raised between steps, by the data or a callback
+                    self.stop_reason, self.is_interrupted = "it was interrupted", True
+                    self._save()
+                    self._notify("on_train_end")
+                raise
+            self._notify("on_train_end")
+            if self.is_interrupted and not self._signals:  # on another machine
+                raise KeyboardInterrupt
 
     def rest_of_epoch(self) -> Iterator[list[Batch]]:
         """Yield the batches for each call of the step, until the epoch or the run is over."""
-        state, feed = self._state, self.data.train
+        state, feed = self.state, self.data.train
         if state.index == 0:
             self.parts.meters.reset()
             state.fixed_shapes = feed.fixed_shapes
@@ -145,10 +158,10 @@ class Loop:
     def learning_rates(self, count: int) -> list[float] | None:
         """Return the rates of the next `count` updates, if they are ours to set."""
         progress = [self.stopping.progress(self.data.train.length, i) for i in range(count + 1)]
-        return self.parts.rate.planned(self._state.step, progress)
+        return self.parts.rate.planned(self.state.step, progress)
 
     def after_steps(self, count: int) -> None:
-        state = self._state
+        state = self.state
         state.step += count
         state.index += count
         if self._average:
@@ -165,7 +178,7 @@ class Loop:
 
     def after_epoch(self) -> None:
         """Close an epoch, or the part of one with which the run ends."""
-        state, epoch = self._state, self._state.epoch + 1
+        state, epoch = self.state, self.state.epoch + 1
         self._check_finite()
         if self._is_epoch_over:
             state.epoch, state.index = epoch, 0
@@ -196,21 +209,21 @@ class Loop:
         weights = map(tf.convert_to_tensor, self.parts.adapter.model.weights)
         if not all(np.isfinite(weight).all() for weight in weights):  # `numpy()` would copy them
             raise InputError(
-                f"The weights are no longer finite at step {self._state.step}. {_DIVERGED}"
+                f"The weights are no longer finite at step {self.state.step}. {_DIVERGED}"
             )
         if self.parts.placement.chief:
             self.parts.checkpoints.save()
             self._best.publish()
             self._write_tables()
-        self._saved_at = self._state.seconds
+        self._saved_at = self.state.seconds
 
     def _checkpoint_is_due(self) -> bool:
-        options, state = self.options, self._state
+        options, state = self.options, self.state
         is_overdue = state.seconds - self._saved_at >= options.save_every_minutes * 60
         return is_overdue or self._is_multiple_of(options.save_every_steps) or state.best_is_now
 
     def _write_tables(self) -> None:
-        folder, state = self.parts.checkpoints.folder, self._state
+        folder, state = self.folder, self.state
         for path, rows in (folder.history, state.history), (folder.validations, state.validations):
             if rows:
                 folder.write_table(path, rows)
@@ -225,18 +238,18 @@ class Loop:
         requested = self.stopping.requested
         elapsed, signals, requests = placement.agree(elapsed, len(self._signals), bool(requested))
         if read_clock:
-            self._clock, self._state.seconds = now, self._state.seconds + elapsed
-        self.stop_reason, self._is_interrupted = self.stopping.reason(), False
+            self._clock, self.state.seconds = now, self.state.seconds + elapsed
+        self.stop_reason, self.is_interrupted = self.stopping.reason(), False
         if requests and not self.stop_reason:
             self.stop_reason = requested or "another machine asked to"
         if signals and not self.stop_reason:
-            self.stop_reason, self._is_interrupted = "it was interrupted", True
+            self.stop_reason, self.is_interrupted = "it was interrupted", True
 
     def _is_finished(self) -> bool:
-        return bool(self.stop_reason) and not self._is_interrupted
+        return bool(self.stop_reason) and not self.is_interrupted
 
     def _validate(self, epoch: int | None = None) -> None:
-        state, began = self._state, self._now()
+        state, began = self.state, self._now()
         if not self.stopping.metric or state.just_validated:
             return
         row: Row = {"epoch": state.epoch + 1 if epoch is None else epoch, "step": state.step}
@@ -252,7 +265,7 @@ class Loop:
         self._notify("on_validation", row)
 
     def _history_row(self, epoch: int) -> Row:
-        state, meters = self._state, self.parts.meters
+        state, meters = self.state, self.parts.meters
         seconds = state.seconds - state.epoch_began
         return {
             "epoch": epoch,
@@ -269,7 +282,7 @@ class Loop:
         skipped = int(self.parts.meters.skipped_in_a_row.numpy())
         if skipped >= MOST_SKIPPED_IN_A_ROW:
             raise InputError(
-                f"Training stopped at step {self._state.step}: the loss or its gradient was not "
+                f"Training stopped at step {self.state.step}: the loss or its gradient was not "
                 f"finite for {skipped} steps in a row. {_DIVERGED}"
             )
 
@@ -277,7 +290,7 @@ class Loop:
         """Return as many as an accelerator can take before a step at which something is due."""
         if not self.parts.placement.fixed_shapes:
             return 1
-        options, step = self.options, self._state.step
+        options, step = self.options, self.state.step
         periods = options.valid_every_steps, options.save_every_steps, options.log_every_steps
         until_due = [period - step % period for period in (AVERAGE_EVERY, *periods) if period]
         return int(min((self.stopping.last_step() or math.inf) - step, *until_due))
@@ -286,29 +299,12 @@ class Loop:
         return time.monotonic() - self.parts.placement.compiling_seconds
 
     def _is_multiple_of(self, steps: int | None) -> bool:
-        return steps is not None and self._state.step % steps == 0
+        return steps is not None and self.state.step % steps == 0
 
     def _notify(self, event: str, *rows: Row) -> None:
-        state, meters, length = self._state, self.parts.meters, self.data.train.length
-        status = Status(
-            step=state.step,
-            epoch=state.epoch,
-            index=state.index,
-            steps_per_epoch=length,
-            seconds=state.seconds,
-            progress=self.stopping.progress(length),
-            history=state.history,
-            validations=state.validations,
-            best=state.best,
-            metric=self.stopping.metric,
-            stop_reason=self.stop_reason,
-            is_interrupted=self._is_interrupted,
-            figures=meters.result,
-            tokens=lambda: meters.tokens,
-        )
-        for listener in self._listeners:
+        for callback in self._callbacks:
             with contextlib.suppress(BrokenPipeError):  # failing to print must never cost a save
-                getattr(listener, event)(status, *map(dict, rows))
+                getattr(callback, event)(self._trainer, *map(dict, rows))
 
 
 def _with_same_keys(rows: list[Row]) -> list[Row]:

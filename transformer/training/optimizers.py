@@ -8,12 +8,11 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from transformer.config import optimizers as defaults
 from transformer.config.declaring import flag
-from transformer.config.options import TrainerOptions
-from transformer.engines.adapter import ModelAdapter
+from transformer.config.options import WEIGHT_DECAYS, TrainerOptions, default_rate
 from transformer.errors import InputError, require_private
 from transformer.storage.variables import named_weights
+from transformer.training.adapter import ModelAdapter
 from transformer.training.muon import Muon
 from transformer.training.placement import Placement
 from transformer.training.relative_adam import RelativeAdam
@@ -42,8 +41,7 @@ def prepare(
     if not isinstance(optimizer, str):
         return _adopted(optimizer, options, placement.strategy)
     with placement.scope():
-        d_model = adapter.model.architecture.d_model if adapter.has_fast_paths else None
-        return _made(optimizer, options, d_model, is_fine_tuning)
+        return _made(optimizer, options, adapter.d_model, is_fine_tuning)
 
 
 def _made(name: str, options: TrainerOptions, d_model: int | None, is_fine_tuning: bool) -> Any:
@@ -52,8 +50,8 @@ def _made(name: str, options: TrainerOptions, d_model: int | None, is_fine_tunin
     for key in {"learning_rate", "weight_decay"} & (options.optimizer_settings or {}).keys():
         raise InputError(f"Give {key} as {flag(key)}, not in --optimizer-settings.")
     kind, settings = _BY_NAME[name]
-    rate = options.learning_rate or defaults.learning_rate(name, d_model, is_fine_tuning)
-    settings = {**settings, "weight_decay": defaults.WEIGHT_DECAYS.get(name)}
+    rate = options.learning_rate or default_rate(name, d_model, is_fine_tuning)
+    settings = {**settings, "weight_decay": WEIGHT_DECAYS.get(name)}
     try:
         return kind(learning_rate=rate, **{**settings, **(options.optimizer_settings or {})})
     except (TypeError, ValueError) as error:

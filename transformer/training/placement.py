@@ -12,9 +12,9 @@ import tensorflow as tf
 
 from transformer import console, devices, machine
 from transformer.config.options import TrainerOptions
-from transformer.data.shapes import Shapes
-from transformer.engines.adapter import ModelAdapter
 from transformer.errors import InputError
+from transformer.training.adapter import ModelAdapter
+from transformer.training.shapes import Shapes
 
 Result = TypeVar("Result")
 _THREADED = tf.distribute.MirroredStrategy, tf.distribute.MultiWorkerMirroredStrategy
@@ -30,25 +30,27 @@ class Placement:
     def __init__(self, adapter: ModelAdapter, options: TrainerOptions) -> None:
         self.strategy = strategy = adapter.model.distribute_strategy
         self.replicas = strategy.num_replicas_in_sync
-        self.has_replica_threads = self.replicas > 1 or isinstance(strategy, _THREADED)
         self.chief = devices.is_chief(strategy)
         self.agree = devices.agreement(strategy)
 
         kind, use_xla = devices.kind(strategy), options.jit_compile
-        if use_xla is None:  # of other models, cuDNN's LSTM and py_function do not take XLA
-            use_xla = adapter.is_stock and kind == "GPU" and devices.gpu_suits_xla()
+        if use_xla is None:
+            use_xla = adapter.suits_xla and kind == "GPU" and devices.gpu_suits_xla()
         self.fixed_shapes = use_xla or kind == "TPU"
         self.jit_compile = use_xla and kind != "TPU"  # a TPU's strategy compiles by itself
         self.is_plain_cpu = kind == "CPU" and not use_xla
-        weights = adapter.architecture.weight_count if adapter.architecture else 0
-        self.streams = machine.training_streams(weights) if self.is_plain_cpu else 1
+        self.is_one_plain_device = devices.is_default(strategy) and not use_xla
+        # Replicas cannot meet inside XLA, so with several only the gradients are compiled.
+        has_replica_threads = self.replicas > 1 or isinstance(strategy, _THREADED)
+        self.compiles_the_update = self.jit_compile and not has_replica_threads
+        self.streams = machine.training_streams(adapter.weight_count) if self.is_plain_cpu else 1
 
         self.compiled: set[Hashable] = set()
         self.compiling_seconds = 0.0
-        self._takes_any_length = adapter.is_stock
-        self._is_tuned_by_hand = adapter.is_stock and self.is_plain_cpu
+        self._takes_any_length = adapter.takes_any_length
+        self._is_tuned_by_hand = adapter.is_tuned_by_hand and self.is_plain_cpu
         self._say = console.silent if options.quiet or not self.chief else console.say
-        _set_precision(adapter, options.precision, strategy)
+        adapter.choose_precision(options.precision, devices.default_precision(strategy))
 
     def scope(self) -> contextlib.AbstractContextManager:
         return self.strategy.scope()
@@ -131,18 +133,3 @@ def without_grappler() -> Iterator[None]:
             yield
         finally:
             optimizer.set_experimental_options({"disable_meta_optimizer": before})
-
-
-def _set_precision(adapter: ModelAdapter, precision: str | None, strategy: Any) -> None:
-    """Choose for our model, unless its builder did. Another model changes only on request."""
-    # Models with unscaled attention were trained in bfloat16, and nothing kept their states small.
-    overflows = adapter.architecture and adapter.architecture.style.attention_scale == 1
-    if precision is None and adapter.has_fast_paths and adapter.model.compute_dtype == "float32":
-        precision = devices.default_precision(strategy)
-        precision = "float32" if precision == "float16" and overflows else precision
-    if precision == "float16" and overflows:
-        raise InputError(
-            "T5's states are too large for float16. Use --precision bfloat16 or float32."
-        )
-    if precision is not None:
-        adapter.set_precision(precision if precision == "float32" else f"mixed_{precision}")

@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from transformer.data.shapes import ladder
-from transformer.engines.adapter import ModelAdapter
-from transformer.engines.decoders import Decoder, PlainDecoder, Prober
-from transformer.model import SOURCE, TARGET
+from transformer.model import TARGET
 from transformer.search.greedy import greedy_search
-from transformer.storage.probe import Probe
+from transformer.training.adapter import ModelAdapter
+from transformer.training.decoders import Decoder, PlainDecoder, Prober
 from transformer.training.placement import Placement, explained_errors
+from transformer.training.shapes import ladder
 
 PROBE_LENGTH = 24
 
@@ -27,9 +26,8 @@ class Predictor:
 
     def choose_decoder(self) -> None:
         """Use the model's cache from now on, if it agrees with `call` on the present weights."""
-        if self._adapter.architecture and self._adapter.has_fast_paths:
-            lengths = [self._adapter.longest(side, PROBE_LENGTH) - 1 for side in (SOURCE, TARGET)]
-            probe = Probe.random(self._adapter.architecture.vocab_sizes, lengths)
+        if self._adapter.for_fast_paths:
+            probe = self._adapter.probe(PROBE_LENGTH)
             probe = probe.answered(self._prober.logits(probe))
             self._use_cache = self._prober.cache_reproduces(probe)
 
@@ -49,7 +47,8 @@ class Predictor:
         max_length = self._adapter.longest(TARGET, given + max_length - 1) - given + 1
         fixed_length = 0
         if self._placement.fixed_shapes:
-            fixed_length = ladder(max_length) if self._adapter.is_stock else max(max_length, 1)
+            may_round_up = self._adapter.takes_any_length
+            fixed_length = ladder(max_length) if may_round_up else max(max_length, 1)
         source = self._shapes((source, prefix[:, :1]))[0]
         prefix = np.concatenate([prefix, prefix[:1].repeat(len(source) - rows, 0)])
         graph = self._graph(training, fixed_length)

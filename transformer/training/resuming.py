@@ -1,6 +1,5 @@
 """Taking a folder for a run, and bringing the variables to where its last checkpoint left them."""
 
-import dataclasses
 import warnings
 from collections.abc import Mapping
 from typing import Any
@@ -11,13 +10,11 @@ import tensorflow as tf
 
 from transformer.config.options import TrainerOptions
 from transformer.console import Say
-from transformer.data.prepared import TextSetup
-from transformer.engines.adapter import ModelAdapter
 from transformer.errors import InputError
-from transformer.storage.record import BareRecord, CustomModel, Record, Sides
+from transformer.storage.record import BareRecord, Record
 from transformer.storage.run_folder import RunFolder
-from transformer.storage.stored_model import usual_limits
 from transformer.storage.variables import assign_weights
+from transformer.training.adapter import ModelAdapter
 from transformer.training.checkpoints import Checkpoints
 from transformer.training.placement import Placement
 
@@ -25,28 +22,20 @@ Start = RunFolder | Mapping[str, np.ndarray]  # of the weights that fine-tuning 
 _RATE = "the optimizer's learning_rate"
 
 
-def check_folder(checkpoints: Checkpoints, text: TextSetup | None) -> None:
-    """Refuse a folder that cannot be written, or that holds somebody else's run."""
+def check_folder(checkpoints: Checkpoints, is_described: bool) -> None:
+    """Refuse a folder that cannot be written, or that holds somebody else's run.
+
+    Batches that describe themselves know their own runs, and refuse the others.
+    """
     folder = checkpoints.folder
     folder.check_writable()
     checkpoints.check_ours()
-    found = folder.read_record()
-    is_of_train = bool(text and text.record.run)
-    if isinstance(found, Record) and not is_of_train and (found.run or not text):
-        raise InputError(
-            f"{folder} holds a run of train.py or of prepare's batches, with its own tokenizer. Go "
-            "on with those, translate with Translator.load, or give Trainer another folder."
-        )
+    if not is_described and isinstance(folder.read_record(), Record):
+        raise folder.of_another_trainer()
 
 
-def claim(
-    folder: RunFolder, adapter: ModelAdapter, text: TextSetup | None, overwrite: bool, say: Say
-) -> None:
-    """Write what describes the run into its folder. The lock is held."""
-    if text:
-        custom = _custom_model(adapter, text.record)
-        text.write(folder, overwrite, say, architecture=adapter.architecture, custom=custom)
-        return
+def claim(folder: RunFolder, adapter: ModelAdapter, overwrite: bool, say: Say) -> None:
+    """Note in the locked folder that it holds a run on bare ids."""
     if overwrite:
         folder.clear(say)
     if not folder.has_progress():
@@ -152,20 +141,6 @@ def check_settings(checkpoints: Checkpoints, settings: Mapping[str, str], rate: 
 def seeds(model: keras.Model) -> list[tf.Variable]:
     """Return the state of Keras's own random layers, which is no weight."""
     return [v.value for v in model.variables if v.name == "seed_generator_state"]
-
-
-def _custom_model(adapter: ModelAdapter, record: Record) -> CustomModel | None:
-    """Describe a model that only the user's code can build, and the lengths that it takes."""
-    if not record.custom and (adapter.is_stock or record.run):  # `train` knows who built it
-        return None
-    tags, limits = record.chosen_tags, usual_limits(record.longest)
-    wanted = limits.source + len(tags.source) + 1, limits.target + len(tags.target) + 1
-    source, target = (
-        longest if (longest := adapter.longest(side, length)) < length else None
-        for side, length in enumerate(wanted)
-    )
-    custom = record.custom or CustomModel(type(adapter.model).__name__)
-    return dataclasses.replace(custom, max_lengths=Sides(source, target))
 
 
 def _give_replicas_own_seeds(model: keras.Model, placement: Placement) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from transformer.training.status import Row
+Row = dict[str, Any]  # of the history, or of a validation
 
 
 @dataclasses.dataclass(eq=False)

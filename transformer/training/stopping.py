@@ -7,8 +7,7 @@ from transformer.config.options import TrainerOptions
 from transformer.console import count
 from transformer.errors import InputError
 from transformer.training.schedule import COOLING_FROM, warmup_steps
-from transformer.training.state import State
-from transformer.training.status import Row
+from transformer.training.state import Row, State
 from transformer.training.step.objective import Criteria
 
 PATIENCE = 4  # of a run without a budget

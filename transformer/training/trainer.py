@@ -14,31 +14,31 @@ import tensorflow as tf
 from transformer import console, devices
 from transformer.config.declaring import takes
 from transformer.config.options import TrainerOptions
-from transformer.data.shapes import Batch
-from transformer.engines.adapter import ModelAdapter
 from transformer.errors import InputError
+from transformer.layers.basic import widen
 from transformer.model import TARGET
 from transformer.storage.run_folder import RunFolder
 from transformer.storage.variables import named_weights
 from transformer.training import checks, optimizers, resuming
+from transformer.training.adapter import ModelAdapter
 from transformer.training.average import Average
-from transformer.training.callbacks import Callback, UserCallbacks
+from transformer.training.callbacks import Callback
 from transformer.training.checkpoints import Checkpoints
 from transformer.training.feed import Detokenize, Feed, HeldOut, read_held_out
-from transformer.training.interrupts import deferred_signals
 from transformer.training.keras_callbacks import KerasCallbacks
 from transformer.training.keras_metrics import by_name
-from transformer.training.loop import Loop, Parts, Splits
+from transformer.training.loop import Data, Loop, Parts
 from transformer.training.placement import Placement
 from transformer.training.prediction import Predictor
 from transformer.training.reports.plots import Curves, TensorBoard
 from transformer.training.reports.progress import Progress
 from transformer.training.schedule import LearningRate
+from transformer.training.shapes import Batch
 from transformer.training.state import State
-from transformer.training.status import Listener
-from transformer.training.step import losses as standard
+from transformer.training.step.fused_loss import FusedLoss, checked_fused_loss
+from transformer.training.step.losses import accuracy, token_mean
 from transformer.training.step.meters import Meters
-from transformer.training.step.objective import Criteria, Measure, choose_objective
+from transformer.training.step.objective import Criteria, Measure, Sums, unreduced
 from transformer.training.step.train_step import TrainStep
 from transformer.training.stopping import Stopping, watched_column
 from transformer.training.validation import Validator
@@ -61,7 +61,8 @@ class Trainer:
     `end_token` and `detokenize` (from a list of ids to text) let validation decode and score text.
     The batches of `transformer.prepare` bring their own. `losses` and `metrics` map names to
     functions of `(real, pred)`; the losses are added to the cross-entropy with their
-    `loss_weights`. Keras's own metrics and callbacks work too.
+    `loss_weights`. Keras's own metrics and callbacks work too. `save_frozen_once` leaves large
+    frozen embeddings out of the checkpoints, and keeps them in one file.
     """
 
     @takes(TrainerOptions)
@@ -79,18 +80,23 @@ class Trainer:
         loss_weights: Mapping[str, float] | None = None,
         metrics: Mapping[str, Measure] | Sequence[Any] | None = None,
         callbacks: Sequence[Callback | keras.callbacks.Callback] = (),
+        save_frozen_once: bool = False,
         **options: "Unpack[TrainerKeywords]",
     ) -> None:
         self._options = settings = TrainerOptions.of({**options, "epochs": epochs})
+        self._adapter = adapter = ModelAdapter(model)
+        if isinstance(self.loss_function, keras.losses.Loss):  # a subclass's attribute
+            vars(self)["loss_function"] = unreduced(self.loss_function)
         self._criteria = criteria = Criteria(
-            self.loss_function if self._overrides("loss_function") else standard.cross_entropy,
-            self.cal_acc if self._overrides("cal_acc") else standard.accuracy,
-            settings.label_smoothing,
-            losses or {},
-            loss_weights or {},
-            by_name(metrics),
+            adapter,
+            loss=self.loss_function,
+            has_own_loss=self._overrides("loss_function"),
+            accuracy=self.cal_acc if self._overrides("cal_acc") else accuracy,
+            smoothing=settings.label_smoothing,
+            losses=losses or {},
+            weights=loss_weights or {},
+            metrics=by_name(metrics),
         )
-        adapter = ModelAdapter(model)
         _check_arguments(callbacks, end_token, detokenize)
         self._end_token, self._detokenize, self._callbacks = end_token, detokenize, list(callbacks)
         self._say = console.silent if settings.quiet else console.say
@@ -120,12 +126,59 @@ class Trainer:
 
         # These wait for the first batch, which may be what gives the model its weights.
         self._step: TrainStep | None = None
+        self._variables: list[keras.Variable] = []  # those that are trained
+        self._fused_loss: FusedLoss | None = None
         self._average: Average | None = None
-        self._stopping: Stopping | None = None
-        self._shares_batches_among_cores = False
+        self._loop: Loop | None = None  # of the latest `fit`
+        self._save_frozen_once = save_frozen_once
         self._has_weights = False  # trained or restored, and so never to be replaced unasked
-        if adapter.is_stock:
+        if adapter.is_built:
             self._track_model()
+
+    def fit(
+        self, data: Any, validation_data: Any = None, *, test_data: Any = None
+    ) -> list[dict[str, Any]]:
+        """Train on `(inp, tar)` batches, from the latest checkpoint on. Returns the history."""
+        loop, step = self._prepare(data, validation_data, test_data)
+        run_steps = self._run_train_step if self._overrides("train_step") else step.run
+        with self._resumed_and_locked(loop):
+            while not loop.stop_reason:
+                for batches in loop.rest_of_epoch():
+                    run_steps(batches, self.step, loop.learning_rates(len(batches)))
+                    loop.after_steps(len(batches))
+                loop.after_epoch()
+        return self.history
+
+    def _gradients(
+        self, source: tf.Tensor, target: tf.Tensor, seed: tf.Tensor, loss_scale: tf.Tensor
+    ) -> tuple[list[tf.Tensor], Sums]:
+        """Return the gradients of the loss, summed over the tokens, and the figures to report.
+
+        `TrainStep` calls this for each part of a batch, and hands the sum to the optimizer.
+        `loss_scale` is 1, unless the model computes in float16.
+        """
+        inputs, labels = target[:, :-1], target[:, 1:]  # each position predicts the next id
+        with tf.GradientTape() as tape:
+            if self._fused_loss:  # a CPU's faster way to the same; `train` lets it estimate
+                sums = self._fused_loss(source, inputs, labels, seed)
+            else:  # the adapter calls the model
+                outputs = self._adapter.outputs(source, inputs, training=True, seed=seed)
+                loss = self.loss_function(labels, self._criteria.for_loss(outputs))
+                sums = self._criteria.sums(loss, labels, outputs)  # with smoothing, times tokens
+            objective = sums["objective"] * tf.cast(loss_scale, sums["objective"].dtype)
+        variables = [variable.value for variable in self._variables]
+        gradients = tape.gradient(objective, variables, unconnected_gradients="zero")
+        return list(map(tf.convert_to_tensor, gradients)), sums
+
+    def loss_function(self, real: tf.Tensor, pred: tf.Tensor) -> tf.Tensor:
+        """Return the cross-entropy from logits, as a mean over the tokens that are not padding."""
+        labels, logits = tf.convert_to_tensor(real), widen(tf.convert_to_tensor(pred))
+        losses = tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits)  # [batch, length]
+        return token_mean(losses, labels)  # which masks the places whose label is 0
+
+    def cal_acc(self, real: tf.Tensor, pred: tf.Tensor) -> tf.Tensor:
+        """Return the share of the tokens, padding aside, whose arg-max is right."""
+        return accuracy(tf.convert_to_tensor(real), tf.convert_to_tensor(pred))
 
     @property
     def checkpoint_manager(self) -> tf.train.CheckpointManager:
@@ -146,14 +199,6 @@ class Trainer:
         """A dict for each epoch, keyed like `history.csv`."""
         return [dict(row) for row in self._parts.checkpoints.state.history]
 
-    def loss_function(self, real: tf.Tensor, pred: tf.Tensor) -> tf.Tensor:
-        """Return the cross-entropy from logits, as a mean over the tokens that are not padding."""
-        return standard.cross_entropy(tf.convert_to_tensor(real), tf.convert_to_tensor(pred))
-
-    def cal_acc(self, real: tf.Tensor, pred: tf.Tensor) -> tf.Tensor:
-        """Return the share of the tokens, padding aside, whose arg-max is right."""
-        return standard.accuracy(tf.convert_to_tensor(real), tf.convert_to_tensor(pred))
-
     def train_step(self, inp: tf.Tensor, tar: tf.Tensor) -> None:
         """Make one update: `tar[:, :-1]` goes in, and `tar[:, 1:]` is predicted."""
         self._has_weights = True
@@ -172,31 +217,17 @@ class Trainer:
             step = self._build_step(batch)
             step.run([batch], int(self._parts.rate.optimizer.iterations.numpy()), rates=None)
 
-    def fit(
-        self, data: Any, validation_data: Any = None, *, test_data: Any = None
-    ) -> list[dict[str, Any]]:
-        """Train on `(inp, tar)` batches, from the latest checkpoint on. Returns the history."""
-        loop, step = self._prepare(data, validation_data, test_data)
-        run_steps = self._run_train_step if self._overrides("train_step") else step.run
-        with self._holding_the_folder(loop):
-            while not loop.stop_reason:
-                for batches in loop.rest_of_epoch():
-                    run_steps(batches, self.step, loop.learning_rates(len(batches)))
-                    loop.after_steps(len(batches))
-                loop.after_epoch()
-        return self.history
-
     def check(self, data: Any, validation_data: Any = None, *, test_data: Any = None) -> None:
         """Raise whatever `fit` would find wrong with its data and options, and write nothing."""
-        self._keras_callbacks(self._prepare(data, validation_data, test_data)[0])
+        KerasCallbacks(self._callbacks, self._prepare(data, validation_data, test_data)[0])
 
     def stop(self, reason: str = "a callback asked to") -> None:
         """End `fit` after this step, with a validation and a checkpoint.
 
         Call it from a callback.
         """
-        if self._stopping:
-            self._stopping.requested = reason
+        if self._loop:
+            self._loop.stopping.requested = reason
 
     def evaluate(self, data: Any) -> dict[str, float]:
         """Return every validation figure on all of `data`, with the weights of `predict`."""
@@ -247,7 +278,7 @@ class Trainer:
     def _prepare(self, data: Any, valid: Any, test: Any) -> tuple[Loop, TrainStep]:
         """Check the data, the model and the options. Nothing is written."""
         parts, options = self._parts, dataclasses.replace(self._options, epochs=self.epochs)
-        splits = Splits(
+        splits = Data(
             Feed(data, "data", parts.adapter, parts.placement),
             None if valid is None else self._held_out(valid, "validation_data"),
             None if test is None else self._held_out(test, "test_data"),
@@ -255,8 +286,9 @@ class Trainer:
         step = self._build_step(splits.train.first, splits.train)
         validated = parts.validator.names(splits.valid) if splits.valid else []
         metric = watched_column(options, validated, self._criteria.extras)
-        self._stopping = Stopping(options, parts.checkpoints.state, metric, self._criteria)
-        return Loop(parts, splits, options, self._stopping, self._average), step
+        stopping = Stopping(options, parts.checkpoints.state, metric, self._criteria)
+        self._loop = Loop(parts, splits, options, stopping, self._average)
+        return self._loop, step
 
     def _held_out(self, data: Any, name: str) -> HeldOut:
         parts, decoding = self._parts, (self._end_token, self._detokenize)
@@ -270,24 +302,31 @@ class Trainer:
             adapter, placement, optimizer = parts.adapter, parts.placement, parts.rate.optimizer
             self._track_model()
             checks.check_causality(adapter, batch)
-            variables = optimizers.trained_variables(adapter, options.freeze)
+            self._variables = variables = optimizers.trained_variables(adapter, options.freeze)
             with placement.scope():
                 optimizers.build(optimizer, variables, options, self._by_name)
                 self._average = Average(self.model, variables) if options.average else None
-            if feed and feed.text and feed.text.record.run:  # whose frozen weights cannot change
+            if self._save_frozen_once:
                 parts.checkpoints.save_once(_large_frozen_tables(self.model, variables))
             parts.checkpoints.track("optimizer", optimizers.named_state(optimizer))
             if self._average:
                 parts.checkpoints.track("average", self._average.variables)
             is_label = feed.labels() if feed and options.softmax == "sampled" else None
-            # `prepare` gives each operation one core, so a user's model needs the split as well.
-            may_split = self._shares_batches_among_cores or bool(feed and feed.text)
-            may_split = may_split and not adapter.is_stock
-            objective = choose_objective(
-                adapter, self._criteria, variables, placement, is_label, may_split
-            )
+            if placement.is_plain_cpu:
+                self._fused_loss = checked_fused_loss(self._criteria, variables, is_label)
+            # `prepare` gives each operation one core, so its batches are always shared out.
+            is_shared_out = self._fused_loss or (feed and feed.is_prepared)
+            streams = placement.streams if is_shared_out else 1
+            if self._fused_loss:
+                streams = self._fused_loss.streams or streams
             self._step = TrainStep(
-                objective, variables, parts.rate, parts.meters, options, placement, batch[1].dtype
+                self._gradients,
+                variables,
+                parts,
+                options,
+                batch[1].dtype,
+                streams,
+                is_fused=bool(self._fused_loss),
             )
         return self._step
 
@@ -308,25 +347,24 @@ class Trainer:
         checkpoints.track("seeds", {str(i): s for i, s in enumerate(resuming.seeds(self.model))})
 
     @contextlib.contextmanager
-    def _holding_the_folder(self, loop: Loop) -> Iterator[None]:
-        """Take the folder, resume from it, and afterwards see the run off."""
-        adapter, placement = self._parts.adapter, self._parts.placement
-        checkpoints, text = self._parts.checkpoints, loop.data.train.text
-        folder, keras_callbacks = checkpoints.folder, self._keras_callbacks(loop)
-        resuming.check_folder(checkpoints, text)
+    def _resumed_and_locked(self, loop: Loop) -> Iterator[None]:
+        """Lock the run folder and restore its last checkpoint. On leaving, unlock it."""
+        adapter, placement, rate = self._adapter, self._parts.placement, self._parts.rate
+        checkpoints, description = self._parts.checkpoints, loop.data.train.description
+        folder, keras_callbacks = checkpoints.folder, KerasCallbacks(self._callbacks, loop)
+        resuming.check_folder(checkpoints, is_described=bool(description))
         if self._start is not None and (self._overwrite or not folder.has_progress()):
             resuming.load_start(adapter, self._start)
         placement.agree(0)  # every machine has read the folder before the chief changes it
         with contextlib.ExitStack() as stack:
             if placement.chief:
                 stack.enter_context(folder.training())
-                resuming.claim(folder, adapter, text, self._overwrite, self._say)
-            rate = self._parts.rate
+                claim = description.write if description else resuming.claim
+                claim(folder, adapter, self._overwrite, self._say)
             stack.enter_context(rate.fitting())
             settings = resuming.settings_of(self._options, rate.optimizer, self.model)
             restored = resuming.resume(checkpoints, adapter, placement, self._say)
-            last_rate = rate.value
-            loop.stopping.requested = keras_callbacks.earlier_stop()
+            last_rate, loop.stopping.requested = rate.value, keras_callbacks.earlier_stop()
             loop.after_restore(restored)
             self._overwrite, self._has_weights, self._start = False, True, None
             if loop.stop_reason:
@@ -334,34 +372,16 @@ class Trainer:
                 warnings.warn(_nothing_left(folder, loop.stop_reason), stacklevel=4)
             else:
                 checkpoints.state.settings = settings
+                reports = [Progress(loop), Curves(loop), TensorBoard(loop)]
                 own = [callback for callback in self._callbacks if isinstance(callback, Callback)]
-                listeners = [*self._reports(loop), UserCallbacks(own, self), keras_callbacks]
-                signals = stack.enter_context(deferred_signals())
-                stack.enter_context(loop.running(listeners, signals, self._is_fine_tuning))
+                callbacks = [*(reports if placement.chief else []), *own, keras_callbacks]
+                stack.enter_context(loop.running(self, callbacks, self._is_fine_tuning))
             yield
-
-    def _keras_callbacks(self, loop: Loop) -> KerasCallbacks:
-        return KerasCallbacks([c for c in self._callbacks if not isinstance(c, Callback)], loop)
-
-    def _reports(self, loop: Loop) -> list[Listener]:
-        """Say where the run is, and return what reports on it from then on."""
-        placement, folder = self._parts.placement, self._parts.checkpoints.folder
-        if not placement.chief:
-            return []
-        precision, xla = self.model.compute_dtype, ", XLA" if placement.fixed_shapes else ""
-        self._say(f"Training on {devices.describe(placement.strategy)}, {precision}{xla}.")
-        if advice := devices.unused_accelerators(placement.strategy):
-            console.warn(advice)
-        return [
-            Progress(loop.options, folder, self._criteria.extras, precision == "float16"),
-            Curves(folder, loop.options.quiet),
-            TensorBoard(folder, loop.options.log_every_steps),
-        ]
 
     def _recall_input_keys(self) -> None:
         """Give a model that takes a dictionary the keys of the data that it was trained on."""
         adapter = self._parts.adapter
-        if not (adapter.is_built or adapter.architecture):
+        if not adapter.is_built:
             for _, state in self._parts.checkpoints.states():
                 adapter.input_keys = state.input_keys
 

@@ -11,19 +11,19 @@ import tensorflow as tf
 
 from transformer import machine
 from transformer.config.options import TrainerOptions
-from transformer.data.batching import pad
-from transformer.data.shapes import Batch
-from transformer.engines.adapter import ModelAdapter
 from transformer.model import TARGET
 from transformer.storage.variables import swapped
 from transformer.text import scoring
+from transformer.text.ids import pad
+from transformer.training.adapter import ModelAdapter
 from transformer.training.average import AVERAGE_EVERY, Average
 from transformer.training.feed import HeldOut
 from transformer.training.placement import Placement, explained_errors
 from transformer.training.prediction import Predictor
-from transformer.training.status import Row
+from transformer.training.shapes import Batch
+from transformer.training.state import Row
 from transformer.training.step import losses
-from transformer.training.step.objective import Criteria, Sums, plain_objective
+from transformer.training.step.objective import Criteria, Sums
 
 SAMPLE = 500  # sentences to decode, unless `valid_sample` says
 DECODED_TOGETHER = 128
@@ -47,9 +47,8 @@ class Validator:
         criteria = dataclasses.replace(
             criteria, smoothing=0.0, metrics={**top_k, **criteria.metrics}
         )
-        if placement.is_plain_cpu and criteria.loss is losses.cross_entropy:
-            criteria = dataclasses.replace(criteria, loss=losses.cross_entropy_to_report)
-        self._objective = plain_objective(adapter, criteria, training=False)
+        if placement.is_plain_cpu and not criteria.has_own_loss:
+            criteria = dataclasses.replace(criteria, loss=losses.cross_entropy)
         self._shapes = placement.shapes()
         self.graphs: dict[np.dtype, Callable] = {}
         self._criteria = criteria
@@ -150,7 +149,7 @@ class Validator:
         dtype = padded[0][1].dtype
         if dtype not in self.graphs:
             self.graphs[dtype] = self._placement.inference(
-                lambda source, target: self._objective(source, target, None)[1],
+                self._criteria.measure,
                 [tf.TensorSpec([None, None], dtype)] * 2,
             )
 

@@ -1,1 +1,1 @@
-"""What a run shows of itself. Each report is a listener, and only reads."""
+"""What a run shows of itself. Each report is a callback, and only reads."""

@@ -9,8 +9,10 @@ import tensorflow as tf
 
 from transformer import console
 from transformer.storage import files
-from transformer.storage.run_folder import EVENTS_SUFFIX, RunFolder
-from transformer.training.status import Listener, Row, Status
+from transformer.storage.run_folder import EVENTS_SUFFIX
+from transformer.training.callbacks import Callback
+from transformer.training.loop import Loop
+from transformer.training.state import Row
 
 REDRAW_SECONDS = 30.0  # a drawing takes a good part of a second, and an epoch may take less
 EVENT_STEPS = 96  # a multiple of the steps that XLA takes in one call
@@ -22,33 +24,36 @@ _PANELS = {
 }
 
 
-class Curves(Listener):
+class Curves(Callback):
     """Redraws `curves.png` as training goes, and shows it in a notebook."""
 
-    def __init__(self, folder: RunFolder, quiet: bool) -> None:
-        self._path, self._quiet = folder.curves, quiet
+    def __init__(self, loop: Loop) -> None:
+        self._loop, self._state = loop, loop.state
+        self._path, self._quiet = loop.folder.curves, loop.options.quiet
         self._stale, self._drawn_at = False, -math.inf
         self._display: Any = None
 
-    def on_step(self, status: Status) -> None:
+    def on_step(self, trainer: Any) -> None:
         if self._stale and time.monotonic() - self._drawn_at >= REDRAW_SECONDS:
-            self._draw(status)
+            self._draw()
 
-    def on_validation(self, status: Status, scores: Row) -> None:
+    def on_validation(self, trainer: Any, scores: Row) -> None:
         self._stale = True
 
-    def on_epoch_end(self, status: Status, row: Row) -> None:
+    def on_epoch_end(self, trainer: Any, row: Row) -> None:
         self._stale = True
 
-    def on_train_end(self, status: Status) -> None:
-        self._draw(status)
+    def on_train_end(self, trainer: Any) -> None:
+        self._draw()
 
-    def _draw(self, status: Status) -> None:
-        path, rows = self._path, [*status.history, *status.validations]
+    def _draw(self) -> None:
+        path, rows = self._path, [*self._state.history, *self._state.validations]
         if not rows:
             return
         with files.unless_open_elsewhere(path), files.replacing(path) as draft:
-            draw_curves(rows, status.steps_per_epoch, status.best).savefig(draft, format="png")
+            draw_curves(rows, self._loop.steps_per_epoch, self._state.best).savefig(
+                draft, format="png"
+            )
         self._stale, self._drawn_at = False, time.monotonic()
         if console.in_notebook() and not self._quiet:
             from IPython.display import Image, display
@@ -93,24 +98,28 @@ def draw_curves(rows: Sequence[Row], epoch_steps: int | None, best: Row | None) 
     return figure
 
 
-class TensorBoard(Listener):
-    def __init__(self, folder: RunFolder, every_steps: int | None) -> None:
-        self._path, self._every_steps = folder.events, every_steps or EVENT_STEPS
+class TensorBoard(Callback):
+    def __init__(self, loop: Loop) -> None:
+        self._loop, self._state = loop, loop.state
+        self._path, self._every_steps = (
+            loop.folder.events,
+            loop.options.log_every_steps or EVENT_STEPS,
+        )
 
-    def on_train_begin(self, status: Status) -> None:
+    def on_train_begin(self, trainer: Any) -> None:
         self._writer = tf.summary.create_file_writer(str(self._path), filename_suffix=EVENTS_SUFFIX)
 
-    def on_step(self, status: Status) -> None:
-        if status.step % self._every_steps == 0:
-            self._write({"step": status.step, **status.figures()})
+    def on_step(self, trainer: Any) -> None:
+        if self._state.step % self._every_steps == 0:
+            self._write({"step": self._state.step, **self._loop.parts.meters.result()})
 
-    def on_validation(self, status: Status, scores: Row) -> None:
+    def on_validation(self, trainer: Any, scores: Row) -> None:
         self._write({k: v for k, v in scores.items() if k == "step" or k.startswith("valid_")})
 
-    def on_epoch_end(self, status: Status, row: Row) -> None:
+    def on_epoch_end(self, trainer: Any, row: Row) -> None:
         self._write({k: v for k, v in row.items() if not k.startswith("valid_")})
 
-    def on_train_end(self, status: Status) -> None:
+    def on_train_end(self, trainer: Any) -> None:
         self._writer.close()
 
     def _write(self, row: Row) -> None:

@@ -7,10 +7,10 @@ from typing import Any
 
 from tqdm import tqdm
 
-from transformer import console
-from transformer.config.options import TrainerOptions
-from transformer.storage.run_folder import RunFolder
-from transformer.training.status import Listener, Row, Status
+from transformer import console, devices
+from transformer.training.callbacks import Callback
+from transformer.training.loop import Loop
+from transformer.training.state import Row
 
 FEWEST_STEPS = 50  # to tell a trend from
 OVERFITTING_GAP = 0.25  # between the accuracies in training and in validation
@@ -23,15 +23,12 @@ _SHOWN = {  # beside the loss, in a line of scores
 }
 
 
-class Progress(Listener):
+class Progress(Callback):
     """A bar on a terminal or in a notebook, plain lines elsewhere, and a line for each epoch."""
 
-    def __init__(
-        self, options: TrainerOptions, folder: RunFolder, extras: Sequence[str], scales_loss: bool
-    ) -> None:
-        """`extras` name the user's losses and metrics."""
-        self._options, self._folder = options, folder
-        self._extras, self._scales_loss = extras, scales_loss
+    def __init__(self, loop: Loop) -> None:
+        self._loop, self._state, options = loop, loop.state, loop.options
+        self._options, self._meters = options, loop.parts.meters
         self._say = console.silent if options.quiet else console.say
         is_live = console.screen.isatty() or console.in_notebook()
         self._wants_bar = is_live and not options.quiet and not options.log_every_steps
@@ -41,93 +38,97 @@ class Progress(Listener):
         self._origin, self._calls = (0.0, 0.0), 0  # time and progress after the first steps
         self._shown_at, self._shown_tokens = time.monotonic(), 0.0
 
-    def on_step(self, status: Status) -> None:
+    def on_train_begin(self, trainer: Any) -> None:
+        placement = self._loop.parts.placement
+        precision, xla = trainer.model.compute_dtype, ", XLA" if placement.fixed_shapes else ""
+        self._say(f"Training on {devices.describe(placement.strategy)}, {precision}{xla}.")
+        if advice := devices.unused_accelerators(placement.strategy):
+            console.warn(advice)
+
+    def on_step(self, trainer: Any) -> None:
         now = time.monotonic()
-        if self._pending and (scores := self._scores(self._pending, "valid", status)):
+        if self._pending and (scores := self._scores(self._pending, "valid")):
             self._say(f"Step {self._pending['step']:,}: {scores}")
         self._pending = None
         self._calls += 1
         if self._calls <= 2:  # the first traces the graph, and the run's clock shows that one late
-            self._origin = now, status.progress
-            self._shown_at, self._shown_tokens = now, status.tokens()
+            self._origin = now, self._loop.progress
+            self._shown_at, self._shown_tokens = now, self._meters.tokens
         every, waited = self._options.log_every_steps, now - self._shown_at
-        if every and status.step % every:
+        if every and self._state.step % every:
             return
         if not every and waited < (BAR_SECONDS if self._wants_bar else LINE_SECONDS):
             return
-        tokens, line = status.tokens(), f"loss {status.figures()['train_loss']:.3f}"
+        tokens, line = self._meters.tokens, f"loss {self._meters.result()['train_loss']:.3f}"
         if waited:
             speed = (tokens - self._shown_tokens) / waited
-            line += f", {speed:,.0f} tokens/s{self._time_left(now, status.progress)}"
+            line += f", {speed:,.0f} tokens/s{self._time_left(now, self._loop.progress)}"
         self._shown_at, self._shown_tokens = now, tokens
-        self._show_step(line, status)
+        self._show_step(line)
 
-    def on_validation(self, status: Status, scores: Row) -> None:
+    def on_validation(self, trainer: Any, scores: Row) -> None:
         self._pending = scores
 
-    def on_epoch_end(self, status: Status, row: Row) -> None:
+    def on_epoch_end(self, trainer: Any, row: Row) -> None:
         self._close_bar()
         self._pending, self._shown_at, self._shown_tokens = None, time.monotonic(), 0.0
         speed = f"{row['tokens_per_second']:,.0f} tokens/s, {console.duration(row['seconds'])}"
         if skipped := row["skipped_steps"]:
             speed += f", {console.count(skipped, 'non-finite step')} skipped"
-            if not self._scales_loss:  # which is how float16 finds its scale
+            if not self._meters.scales_loss:  # which is how float16 finds its scale
                 steps = console.count(skipped, "step")
                 console.warn(f"Epoch {row['epoch']} skipped {steps} whose gradient was not finite.")
-        parts = self._scores(row, "train", status), self._scores(row, "valid", status), speed
+        parts = self._scores(row, "train"), self._scores(row, "valid"), speed
         self._say(f"{self._epoch(row['epoch'])}: {' | '.join(filter(None, parts))}")
 
-    def on_train_end(self, status: Status) -> None:
+    def on_train_end(self, trainer: Any) -> None:
         self._close_bar()
-        spent, best = console.duration(status.seconds), status.best
-        self._say(f"Stopped at step {status.step:,}, after {spent}: {status.stop_reason}.")
-        if status.is_interrupted:
+        steps = self._state.step
+        spent, best = console.duration(self._state.seconds), self._state.best
+        self._say(f"Stopped at step {steps:,}, after {spent}: {self._loop.stop_reason}.")
+        if self._loop.is_interrupted:
             without = ", without overwrite," if self._options.overwrite else ""
-            self._say(f"Saved in {self._folder}. Run the same again{without} to resume.")
+            self._say(f"Saved in {self._loop.folder}. Run the same again{without} to resume.")
             return
-        if best and status.metric:
+        if best and (metric := self._loop.stopping.metric):
             kind = "averaged weights" if best.get("averaged") else "weights"
             when = f"epoch {best['epoch']}, step {best['step']:,}"
-            self._say(
-                f"Best: the {kind} of {when}, with {status.metric} {best[status.metric]:.4g}."
-            )
-            if (first := status.validations[0])["step"] == 0:
-                self._say(f"Before fine-tuning: {self._scores(first, 'valid', status)}")
-                self._say(f"After fine-tuning:  {self._scores(best, 'valid', status)}")
-        if test := self._scores(last := status.history[-1], "test", status):
+            self._say(f"Best: the {kind} of {when}, with {metric} {best[metric]:.4g}.")
+            if (first := self._state.validations[0])["step"] == 0:
+                self._say(f"Before fine-tuning: {self._scores(first, 'valid')}")
+                self._say(f"After fine-tuning:  {self._scores(best, 'valid')}")
+        if test := self._scores(last := self._state.history[-1], "test"):
             milliseconds = last["test_seconds_per_sentence"] * 1000
             self._say(f"With those, {test}, {milliseconds:.1f} ms a sentence.")
         if best and best["step"] == 0:
             advice = "Try a lower --learning-rate, or more data."
-            if status.step < FEWEST_STEPS:
-                advice = (
-                    f"It had only {console.count(status.step, 'step')}, so give it a larger budget."
-                )
+            if steps < FEWEST_STEPS:
+                advice = f"It had only {console.count(steps, 'step')}, so give it a larger budget."
             console.warn(
                 f"Fine-tuning never beat the starting weights, so they were kept. {advice}"
             )
-        elif words := verdict(status.validations):
+        elif words := verdict(self._state.validations):
             self._say(words)
 
-    def _show_step(self, line: str, status: Status) -> None:
-        epoch, total = self._epoch(status.epoch + 1), status.steps_per_epoch
+    def _show_step(self, line: str) -> None:
+        epoch, total = self._epoch(self._state.epoch + 1), self._loop.steps_per_epoch
         if not self._wants_bar:
-            self._say(f"{epoch}, step {status.step:,}: {line}")
+            self._say(f"{epoch}, step {self._state.step:,}: {line}")
         elif console.in_notebook():
-            self._show_in_cell(f"{epoch}, step {status.index}/{total or '?'}: {line}")
+            self._show_in_cell(f"{epoch}, step {self._state.index}/{total or '?'}: {line}")
         else:
             if self._bar is None:
                 layout = "{desc} {bar:20} {n_fmt}/{total_fmt}{postfix}"
                 self._bar = tqdm(
                     desc=epoch, total=total, leave=False, file=console.screen, bar_format=layout
                 )
-            self._bar.n = status.index
+            self._bar.n = self._state.index
             self._bar.set_postfix_str(line)
 
-    def _scores(self, row: Row, split: str, status: Status) -> str:
+    def _scores(self, row: Row, split: str) -> str:
         layouts = {"loss": split + " loss {:.3f}", **_SHOWN}
-        watched = (status.metric or "").partition("_")[2]
-        for name in filter(None, [*self._extras, watched]):
+        watched = (self._loop.stopping.metric or "").partition("_")[2]
+        for name in filter(None, [*self._meters.extras, watched]):
             layouts.setdefault(name, name.replace("{", "{{").replace("}", "}}") + " {:.4g}")
         values = {name: row.get(f"{split}_{name}") for name in layouts}
         return ", ".join(layouts[name].format(v) for name, v in values.items() if v is not None)

@@ -1,1 +1,1 @@
-"""One update: `train_step.py` differentiates the `objective` and hands it to `update`."""
+"""One update. `train_step.py` wraps the Trainer's tape, and `update.py` applies the gradients."""

@@ -1,14 +1,96 @@
-"""The output projection and its cross-entropy in one, for the CPU; `losses` is the plain way."""
+"""The output projection and its cross-entropy in one, for the CPU. It holds few logits."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
+import keras
 import numpy as np
 import tensorflow as tf
 
+from transformer.layers.basic import read
+from transformer.layers.dropout import drawing_seeds_from
+from transformer.layers.generate_mask import generate_mask
+from transformer.model import Transformer
+from transformer.text.ids import pad
+from transformer.training.step.objective import Criteria, Sums, penalty
+
 CHUNK_TOKENS = 512
-TURNS = 16
+SAMPLING_STRIDE = 16
 SURE_MASS = 0.2  # a row with this much is in every chunk's gradient, and a lighter one by chance
+STREAMS_FOR_EXACT_DROPOUT = 4  # each stream draws its own, so their number is fixed
+
+
+@dataclass(frozen=True, eq=False)
+class FusedLoss:
+    """Gives the sums that `Criteria` gives, from the decoder's output.
+
+    With `is_label`, which says of each id whether the data ever predicts it, the value and its
+    gradient are close estimates that take less time. If every id counts, the value is exact, and
+    the gradient right on average. `frozen` spares the gradient of the output's table.
+    """
+
+    model: Transformer
+    smoothing: float
+    is_label: np.ndarray | None = None
+    frozen: bool = False
+
+    @property
+    def streams(self) -> int | None:
+        """The parts of a batch, if they must not depend on the number of cores."""
+        return STREAMS_FOR_EXACT_DROPOUT if self.model.exact_dropout else None
+
+    def __call__(
+        self, source: tf.Tensor, inputs: tf.Tensor, labels: tf.Tensor, seed: tf.Tensor
+    ) -> Sums:
+        model, labels = self.model, tf.reshape(labels, [-1])
+        with drawing_seeds_from(seed):
+            states = model.states(source, inputs, generate_mask(source, inputs), seed)
+        # Without dropout nothing is left to chance, so that any split of a batch gives one update.
+        by_chance = model.dropout > 0
+        real, bias = tf.where(labels != 0), getattr(model.logits_bias, "bias", None)
+        total, loss, correct = fused_cross_entropy(
+            tf.gather_nd(states, real),
+            read(model.embeddings[-1].table, states.dtype),
+            tf.gather_nd(labels, real),
+            self.smoothing,
+            None if self.is_label is None else sampling(self.is_label, seed, by_chance),
+            None if bias is None else read(bias, states.dtype),
+            self.frozen,
+        )
+        tokens = tf.cast(tf.size(real), states.dtype)
+        sums = {"loss": loss, "accuracy": correct, "penalty": penalty(model, states.dtype) * tokens}
+        return {**sums, "objective": total + sums["penalty"], "tokens": tokens}
+
+
+def checked_fused_loss(
+    criteria: Criteria, variables: Sequence[keras.Variable], is_label: np.ndarray | None
+) -> FusedLoss | None:
+    """Return the fused loss, if it computes for this model what the plain one does.
+
+    It goes around `call`, which may have been edited. So both get the same small batch, and must
+    give the same loss from the same variables.
+    """
+    model = criteria.adapter.for_fast_paths
+    if model is None or not criteria.is_plain or model.compute_dtype != "float32":
+        return None
+    probe, seed = criteria.adapter.probe(7), tf.constant([0, 0], tf.int64)
+    source, target = tf.constant(pad(probe.sources)), tf.constant(pad(probe.targets))
+    # Keras's own random layers would move on with each call, and a run would not resume exactly.
+    with keras.StatelessScope(), tf.GradientTape() as plain_tape:
+        plain = criteria.measure(source, target, seed)["objective"]
+    try:
+        with keras.StatelessScope(), tf.GradientTape() as fused_tape:
+            trial = FusedLoss(model, criteria.smoothing, frozen=True)  # which saves memory
+            fused = trial(source, target[:, :-1], target[:, 1:], seed)["objective"]
+    except Exception:  # an edited model can fail in any way
+        return None
+    used = [{one.ref() for one in tape.watched_variables()} for tape in (plain_tape, fused_tape)]
+    if used[0] != used[1] or not math.isclose(fused, plain, rel_tol=1e-4):
+        return None
+    is_frozen = not any(variable is model.embeddings[-1].table for variable in variables)
+    return FusedLoss(model, criteria.smoothing, is_label, is_frozen)
 
 
 class Sampling(NamedTuple):
@@ -17,26 +99,26 @@ class Sampling(NamedTuple):
     ids: tf.Tensor | None  # None for all
     weights: tf.Tensor
     places: tf.Tensor  # for each id that may be a label, where it is in `ids`
-    luck: tf.Tensor | None  # from 0 to 1, for `by_mass`; None takes every row's gradient
+    random_offset: tf.Tensor | None  # from 0 to 1, for `by_mass`; None takes every row's gradient
 
 
 def sampling(is_label: np.ndarray, seed: tf.Tensor, by_chance: bool) -> Sampling:
-    """Choose every id that is ever a label, and one in `TURNS` of the others, by turns.
+    """Choose every id that is ever a label, and one in `SAMPLING_STRIDE` of the others, by turns.
 
     A third or more of a joint vocabulary belongs to the source language. Those ids only need to be
-    kept unlikely, and a share of them that counts `TURNS` times over does that just as well.
+    kept unlikely, and a share of them that counts so many times over does that just as well.
     """
     labels, others = np.flatnonzero(is_label), np.flatnonzero(~is_label)
-    sampled = tf.constant(others)[seed[0] % TURNS :: TURNS]
+    sampled = tf.constant(others)[seed[0] % SAMPLING_STRIDE :: SAMPLING_STRIDE]
     return Sampling(
         tf.concat([labels, sampled], 0) if len(others) else None,
-        tf.concat([tf.ones(len(labels)), tf.fill(tf.shape(sampled), float(TURNS))], 0),
+        tf.concat([tf.ones(len(labels)), tf.fill(tf.shape(sampled), float(SAMPLING_STRIDE))], 0),
         tf.constant(np.cumsum(is_label) - 1),
         tf.random.stateless_uniform([], ~seed) if by_chance else None,
     )
 
 
-def by_mass(mass: tf.Tensor, luck: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+def by_mass(mass: tf.Tensor, random_offset: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """Draw the rows that enter a gradient, given each one's probability summed over the tokens.
 
     Returns them with their chances: divided by those, the gradient is right on average. Most rows
@@ -45,7 +127,7 @@ def by_mass(mass: tf.Tensor, luck: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """
     chance = tf.minimum(mass / SURE_MASS, 1)
     # With the chances laid end to end, a row is drawn if it covers a whole number.
-    ends = tf.cumsum(tf.cast(tf.concat([[luck], chance], 0), tf.float64))
+    ends = tf.cumsum(tf.cast(tf.concat([[random_offset], chance], 0), tf.float64))
     drawn = tf.where(tf.floor(ends[1:]) > ends[:-1])[:, 0]
     return drawn, tf.gather(chance, drawn)
 
@@ -70,24 +152,20 @@ def fused_cross_entropy(
         places = tf.gather(among.places, labels)
         offsets = None if bias is None else tf.gather(bias, among.ids)
 
-    @tf.custom_gradient
-    def against_all(states: tf.Tensor, rows: tf.Tensor) -> tuple[tuple[tf.Tensor, ...], Callable]:
-        """Return the terms that involve every row: the log-sum-exp, and smoothing's mean logit."""
-        log_norm, correct, d_states, d_rows = _softmax_in_chunks(
-            states, rows, weights, places, None if among is None else among.luck, offsets, frozen
-        )
-        shares = weights[:, None] * (smoothing / table.shape[0])
-        mean_row = tf.matmul(shares, rows, transpose_a=True)
-
-        def gradient(upstream: tf.Tensor, *_: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor | None]:
-            if frozen:
-                return upstream * (d_states - mean_row), None
-            d_mean = tf.matmul(shares, tf.reduce_sum(states, 0, keepdims=True))
-            return upstream * (d_states - mean_row), upstream * (d_rows - d_mean)
-
-        return (log_norm - tf.reduce_sum(states * mean_row), log_norm, correct), gradient
-
-    smoothed, log_norm, correct = against_all(states, rows)
+    # The terms that involve every row are the log-sum-exp, and smoothing's mean logit. Their
+    # gradients come with their values, so the tape sees only a linear function with those slopes.
+    x, w = tf.stop_gradient(states), tf.stop_gradient(rows)
+    random_offset = None if among is None else among.random_offset
+    log_norm, correct, d_states, d_rows = map(
+        tf.stop_gradient, _softmax_in_chunks(x, w, weights, places, random_offset, offsets, frozen)
+    )
+    shares = weights[:, None] * (smoothing / table.shape[0])
+    mean_row = tf.matmul(shares, w, transpose_a=True)
+    linear = tf.reduce_sum(states * (d_states - mean_row))
+    if not frozen:
+        d_mean = tf.matmul(shares, tf.reduce_sum(x, 0, keepdims=True))
+        linear += tf.reduce_sum(rows * (d_rows - d_mean))
+    smoothed = log_norm - tf.reduce_sum(x * mean_row) + (linear - tf.stop_gradient(linear))
     right = tf.reduce_sum(states * tf.gather(table, labels))
     if bias is not None:
         right += tf.reduce_sum(tf.gather(bias, labels))
@@ -100,7 +178,7 @@ def _softmax_in_chunks(
     rows: tf.Tensor,
     weights: tf.Tensor,
     places: tf.Tensor,
-    luck: tf.Tensor | None,
+    random_offset: tf.Tensor | None,
     bias: tf.Tensor | None,
     frozen: bool,
 ) -> tuple[tf.Tensor, ...]:
@@ -124,13 +202,15 @@ def _softmax_in_chunks(
         with tf.control_dependencies([right]):  # so that the logits' buffer can be reused
             odds = tf.exp(logits - top)
         total = tf.matmul(odds, weights[:, None])
-        if luck is None and frozen:  # `_gradients` would copy the large table
+        if random_offset is None and frozen:  # `_gradients` would copy the large table
             to_states = tf.matmul(odds * weights, rows) / total
-        elif luck is None:
+        elif random_offset is None:
             to_states, to_rows = _gradients(x, rows, weights, odds, total)
             d_rows += to_rows
         else:
-            drawn, chance = by_mass(tf.matmul(1 / total, odds, transpose_a=True)[0] * weights, luck)
+            drawn, chance = by_mass(
+                tf.matmul(1 / total, odds, transpose_a=True)[0] * weights, random_offset
+            )
             some, factors = tf.gather(rows, drawn), tf.gather(weights, drawn) / chance
             logits = tf.matmul(x, some, transpose_b=True)  # quicker than a gather
             odds = tf.exp((logits if bias is None else logits + tf.gather(bias, drawn)) - top)

@@ -14,12 +14,7 @@ def token_mean(values: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
 
 
 def cross_entropy(labels: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
-    losses = tf.nn.sparse_softmax_cross_entropy_with_logits(labels, widen(logits))
-    return token_mean(losses, labels)
-
-
-def cross_entropy_to_report(labels: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
-    """Return the cross-entropy with no gradient, which takes a third of the time on a CPU."""
+    """Return `Trainer.loss_function`'s value. On a CPU this is faster if no gradient is needed."""
     log_probs = tf.gather(tf.nn.log_softmax(widen(logits)), labels, batch_dims=2)
     return token_mean(-log_probs, labels)
 

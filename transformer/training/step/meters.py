@@ -13,12 +13,12 @@ STEPS_TO_DOUBLE = 1000
 class Meters:
     """Token-weighted means, the skipped steps, and the loss scale that follows from those."""
 
-    def __init__(self, criteria: Criteria, scale_loss: bool) -> None:
+    def __init__(self, criteria: Criteria, scales_loss: bool) -> None:
         self._criteria, self.extras = criteria, criteria.extras
         names = ["loss", "accuracy", *criteria.summed, "penalty", "gradient_norm"]
         self.means = {n: keras.metrics.Mean(f"train_{n}".replace("/", "_")) for n in names}
         self.skipped, self.skipped_in_a_row, self._calm = (_number(0.0) for _ in range(3))
-        self._scale_loss = scale_loss
+        self.scales_loss = scales_loss
         self._scale = _number(FIRST_SCALE)
 
     @property
@@ -33,7 +33,7 @@ class Meters:
 
     def loss_scale(self) -> tf.Tensor:
         """Return what the loss is multiplied by, so that small gradients survive float16."""
-        return self._scale.read_value() if self._scale_loss else tf.constant(1.0)
+        return self._scale.read_value() if self.scales_loss else tf.constant(1.0)
 
     def add(self, sums: Sums) -> None:
         """Count one update. One that was skipped adds to no mean."""
@@ -44,9 +44,9 @@ class Meters:
             mean.update_state(value, weight)
         self.skipped.assign_add(tf.where(finite, 0.0, 1.0))
         # While the scale can still shrink, an overflow is its way of finding the right size.
-        alarming = tf.cast(self._scale <= LEAST_SCALE, tf.float32) if self._scale_loss else 1.0
+        alarming = tf.cast(self._scale <= LEAST_SCALE, tf.float32) if self.scales_loss else 1.0
         self.skipped_in_a_row.assign(tf.where(finite, 0.0, self.skipped_in_a_row + alarming))
-        if self._scale_loss:
+        if self.scales_loss:
             calm = self._calm.assign(tf.where(finite, self._calm + 1, 0.0))
             change = tf.where(finite, tf.where(calm % STEPS_TO_DOUBLE == 0, 2.0, 1.0), 0.5)
             self._scale.assign(tf.clip_by_value(self._scale * change, LEAST_SCALE, MOST_SCALE))

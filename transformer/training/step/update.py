@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 
 import keras
 import tensorflow as tf
@@ -11,7 +10,6 @@ from transformer.config.options import TrainerOptions
 from transformer.errors import require_private
 from transformer.training.placement import Placement
 from transformer.training.step.objective import Sums
-from transformer.training.step.replicas import compiled_apart
 
 Totals = tuple[list[tf.Tensor], Sums]  # each variable's summed gradient, and the figures
 Update = Callable[[Totals, tf.Tensor], Sums]  # of the totals and the loss scale
@@ -24,30 +22,24 @@ def make_update(
     placement: Placement,
 ) -> Update:
     """Return a function that applies the batch's mean gradient on each replica, if it is finite."""
-    apply = partial(_apply_and_undo if placement.jit_compile else _apply_if, optimizer, variables)
-    own: Update = partial(_update, apply, options)
-    if placement.has_replica_threads and placement.jit_compile:
-        own = compiled_apart(own, placement.strategy, optimizer, variables)
+    apply = _apply_and_undo if placement.compiles_the_update else _apply_if
 
     def update(totals: Totals, scale: tf.Tensor) -> Sums:
-        replica = tf.distribute.get_replica_context()
-        return own(replica.all_reduce("SUM", totals) if placement.replicas > 1 else totals, scale)
+        if placement.replicas > 1:
+            totals = tf.distribute.get_replica_context().all_reduce("SUM", totals)
+        gradients, sums = totals
+        factor = 1 / (tf.maximum(sums["tokens"], 1) * tf.cast(scale, sums["tokens"].dtype))
+        gradients = [gradient * tf.cast(factor, gradient.dtype) for gradient in gradients]
+        norm = tf.linalg.global_norm(gradients)
+        finite = tf.math.is_finite(norm) & tf.math.is_finite(sums["objective"])
+        if options.clip_norm:
+            gradients, _ = tf.clip_by_global_norm(gradients, options.clip_norm, norm)
+        if limit := options.clip_value:
+            gradients = [tf.clip_by_value(gradient, -limit, limit) for gradient in gradients]
+        apply(optimizer, variables, finite & (sums["tokens"] > 0), gradients)
+        return {**sums, "gradient_norm": norm, "finite": finite}
 
     return update
-
-
-def _update(apply: Callable, options: TrainerOptions, totals: Totals, scale: tf.Tensor) -> Sums:
-    gradients, sums = totals
-    factor = 1 / (tf.maximum(sums["tokens"], 1) * tf.cast(scale, sums["tokens"].dtype))
-    gradients = [gradient * tf.cast(factor, gradient.dtype) for gradient in gradients]
-    norm = tf.linalg.global_norm(gradients)
-    finite = tf.math.is_finite(norm) & tf.math.is_finite(sums["objective"])
-    if options.clip_norm:
-        gradients, _ = tf.clip_by_global_norm(gradients, options.clip_norm, norm)
-    if limit := options.clip_value:
-        gradients = [tf.clip_by_value(gradient, -limit, limit) for gradient in gradients]
-    apply(finite & (sums["tokens"] > 0), gradients)
-    return {**sums, "gradient_norm": norm, "finite": finite}
 
 
 def _apply_if(

@@ -1,0 +1,179 @@
+"""The one model of a translatable file: its text, and the units that a format finds in it.
+
+Libraries that load and save a format restyle it. So a unit writes its translation as edits to the
+original text, and all the rest stays byte for byte.
+"""
+
+import bisect
+import codecs
+import enum
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from transformer.errors import InputError
+from transformer.reading.packing import MIB, File
+from transformer.reading.request import Request
+from transformer.reading.text import undecodable
+from transformer.text.segments import MARK, Entry, Segment
+
+MAX_BYTES = 64 * MIB
+LINE_END = re.compile(r"\r\n|\r|\n")
+# Python has these codecs too, but no file is saved in them.
+_NO_CHARSETS = "idna", "punycode", "unicode-escape", "raw-unicode-escape", "undefined"
+
+
+class Translation(NamedTuple):
+    text: str  # with the segment's marks
+    reviewed: bool  # a person wrote it
+    warnings: Sequence[str] = ()
+
+
+Translations = Sequence[Translation | None]  # for each source of a unit; None where there is none
+Edit = tuple[int, int, str]  # from, to, and what goes there
+
+
+class Status(enum.Enum):
+    """How far a unit's translation has come. The value names such units in a report."""
+
+    EMPTY = "untranslated entries"
+    UNREVIEWED = "fuzzy entries and unreviewed machine output"
+    REVIEWED = "translated entries"
+    LOCKED = "entries that are not to be translated"
+
+
+@dataclass(frozen=True, eq=False)
+class Unit:
+    """An entry, a cell or a paragraph."""
+
+    place: int | str  # its offset in the text, or its key
+    state: Status = Status.EMPTY
+    # What is still to translate: one segment, or one for each plural form or attribute.
+    sources: Sequence[Segment] = ()
+    # Returns the edits that put translations in, or None if these do not fit.
+    write: Callable[[Translations], Sequence[Edit] | None] = lambda _: ()
+    entries: Sequence[Entry] = ()  # the translation that it has
+
+
+Filled = Mapping[Unit, Translations]
+
+
+@dataclass
+class Document:
+    text: str
+    encode: Callable[[str], bytes]
+    units: Iterable[Unit] = ()  # a list if it is to be written; else they may be streamed
+    # Returns the edits that concern no single unit, such as the name of the file's language.
+    finish: Callable[[Filled], Sequence[Edit]] = lambda _: ()
+
+    def gaps(self) -> list[Unit]:
+        return [unit for unit in self.units if unit.sources]
+
+    def kept(self) -> int:
+        """Return how many units have their translation already."""
+        translated = Status.REVIEWED, Status.UNREVIEWED
+        return sum(unit.state in translated and not unit.sources for unit in self.units)
+
+    def entries(self, where: object, request: Request) -> Iterator[Entry]:
+        """Yield the reviewed translations: for a memory all, and for training the plain pairs."""
+        left_out = Counter[Status]()
+        line, offset = 1, 0
+        for unit in self.units:
+            if unit.state is not Status.REVIEWED:
+                left_out[unit.state] += 1
+                continue
+            if isinstance(unit.place, int):
+                line, offset = line + self.text.count("\n", offset, unit.place), unit.place
+            request.place = unit.place if isinstance(unit.place, str) else line
+            for entry in unit.entries:
+                if request.verbatim or not (entry.counts or MARK.search(entry.source)):
+                    yield entry
+        for state in Status:
+            request.left_out(where, left_out[state], state.value)
+
+    def places(self, units: Iterable[Unit]) -> list[str]:
+        """Return where a person finds each unit."""
+        ends = [found.start() for found in LINE_END.finditer(self.text)]
+        return [
+            place if isinstance(place, str) else f"line {bisect.bisect_left(ends, place) + 1}"
+            for place in (unit.place for unit in units)
+        ]
+
+    def written(self, filled: Filled, edits: Iterable[Edit]) -> bytes:
+        """Return the file, given the edits that the `filled` units have made."""
+        return self.encode(spliced(self.text, [*edits, *self.finish(filled)]))
+
+
+def once_filled(edits: Sequence[Edit]) -> Callable[[Filled], Sequence[Edit]]:
+    """Return a `finish` that makes these edits if anything was translated."""
+    return lambda filled: edits if filled else ()
+
+
+def in_place_of(start: int, end: int, source: Segment, spell: Callable[[str], str | None]) -> Unit:
+    """Return a unit of a file in one language, whose translation takes its source's place."""
+
+    def write(translations: Translations) -> list[Edit] | None:
+        if translations[0] is None or translations[0].text == source.text:
+            return []
+        text = spell(translations[0].text)
+        return None if text is None else [(start, end, text)]
+
+    return Unit(start, sources=[source], write=write)
+
+
+def spliced(text: str, edits: Iterable[Edit], start: int = 0, end: int | None = None) -> str:
+    """Return the text, or a part of it, with the edits made."""
+    parts, done = [], start
+    for edit_start, edit_end, new in sorted(edits, key=lambda edit: edit[:2]):
+        parts.append(text[done:edit_start] + new)
+        done = edit_end
+    return "".join(parts) + text[done:end]
+
+
+def read_bytes(file: File, most: int = MAX_BYTES) -> bytes:
+    content = bytearray()
+    for block in file.blocks():
+        content += block
+        if len(content) > most:
+            raise InputError(f"{file} is over {most // MIB} MiB, the limit for it. Split it.")
+    return bytes(content)
+
+
+def opened(
+    file: File, content: bytes, declared: str | None = None, errors: str = "strict"
+) -> Document:
+    """Return a document that keeps any byte-order mark, and is written in the same encoding."""
+    encoding = file.encoding or declared or "utf-8"
+    try:
+        encoding = codecs.lookup(encoding).name.removesuffix("-sig")
+        if encoding in _NO_CHARSETS:
+            raise LookupError
+        if encoding == "utf-16":
+            encoding += "-be" if content.startswith(codecs.BOM_UTF16_BE) else "-le"
+        text = content.decode(encoding)
+    except (UnicodeError, LookupError):
+        raise undecodable(file, file.encoding or declared) from None
+    if text.count("\0") * 10 > len(text):
+        raise undecodable(file, file.encoding)
+
+    def encode(text: str) -> bytes:
+        try:
+            return text.encode(encoding, errors)
+        except UnicodeEncodeError as error:
+            raise InputError(
+                f"{file} is in {encoding}, which lacks the {text[error.start]!r} of a translation. "
+                "Save the file as UTF-8."
+            ) from None
+
+    return Document(text, encode)
+
+
+def marked_as_utf16(content: bytes) -> str | None:
+    """Return the encoding, for formats that prescribe a byte-order mark for UTF-16."""
+    return "utf-16" if content[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else None
+
+
+def line_end(text: str) -> str:
+    return found[0] if (found := LINE_END.search(text)) else "\n"

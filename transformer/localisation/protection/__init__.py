@@ -1,0 +1,1 @@
+"""What must survive translation: placeholders, tags, numbers, terms and layout."""

@@ -1,0 +1,1 @@
+"""From a text to its best valid translation. `stages.py` is the way in."""

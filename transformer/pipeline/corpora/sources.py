@@ -1,0 +1,140 @@
+"""From the data options to streams of pairs: files, TFDS, a list, or the starter corpus."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from transformer.config.declaring import flag
+from transformer.config.options import DataOptions, TrainOptions
+from transformer.console import Say, warn
+from transformer.errors import InputError
+from transformer.pipeline.corpora.reader import Reader
+from transformer.reading.request import Pair
+from transformer.text.languages import Languages
+from transformer.text.normalizing import normalize
+
+STARTER = Path(__file__).parents[2] / "data" / "starter.tsv"
+PREFIXES = {"train": "", "valid": "valid_", "test": "test_"}  # of each split's options
+SPLIT_NAMES = {"train": "training data", "valid": "validation data", "test": "test data"}
+
+
+class Sources:
+    """Each split's pairs, normalised. A split that the options do not name is absent."""
+
+    def __init__(self, options: DataOptions) -> None:
+        self._options = options
+        self._languages = options.source_lang, options.target_lang
+        self._splits: dict[str, Iterable[Pair]] = {}
+        self.fingerprints: dict[str, str] = {}  # of each split that has been read to its end
+        if options.dataset:
+            self._open_dataset(options.dataset)
+        for split in PREFIXES:
+            self._open(split)  # now, so that a missing file is found before a long read
+        self.starter = "train" not in self._splits
+        if self.starter:
+            if options.source_lang or options.target_lang or options.columns or self._splits:
+                raise InputError("Name the training data too: --data, or --source and --target.")
+            self._languages = "en", "de"
+            self._splits["train"] = Reader(STARTER)
+
+    def __contains__(self, split: str) -> bool:
+        return split in self._splits
+
+    @property
+    def languages(self) -> Languages:
+        """As given or, once the training data has been read, as it names them."""
+        train = self._splits["train"]
+        if not isinstance(train, Reader):
+            return self._languages
+        return self._languages[0] or train.source_lang, self._languages[1] or train.target_lang
+
+    def report(self, say: Say) -> None:
+        """Tell what the readers chose and left out."""
+        for reader in self._splits.values():
+            if isinstance(reader, Reader):
+                for note in reader.notes:
+                    (warn if note in reader.warnings else say)(note)
+
+    def read(self, split: str) -> Iterator[Pair]:
+        if split != "train":
+            self._open(split)  # again, to take the direction that the training data has settled
+        digest = hashlib.sha256()
+        for source, target in self._splits[split]:
+            source, target = normalize(source), normalize(target)
+            digest.update(f"{source}\t{target}\n".encode())
+            yield source, target
+        self.fingerprints[split] = digest.hexdigest()
+
+    def place(self, split: str, number: int) -> str:
+        """Return where the pair stands that was read last, which is the split's `number`th."""
+        pairs = self._splits[split]
+        return (
+            pairs.place() if isinstance(pairs, Reader) else f"{SPLIT_NAMES[split]}, pair {number}"
+        )
+
+    def fingerprint(self, split: str) -> str:
+        """Return a hash that depends only on the pairs, and not on their file's name or format."""
+        if split not in self.fingerprints:
+            for _ in self.read(split):
+                pass
+        return self.fingerprints[split]
+
+    def _open_dataset(self, name: str) -> None:
+        from transformer.devices import prepare_cpu, prepare_tpu
+        from transformer.pipeline.corpora.tfds import load_splits
+
+        options = self._options
+        if options.data is not None or options.source or options.target:
+            raise InputError("Give --dataset or files, not both.")
+        if getattr(options, "device", None) in ("auto", "tpu"):
+            prepare_tpu()
+        prepare_cpu()  # reading starts TensorFlow, after which its threads are settled
+        splits = load_splits(name, source_lang=options.source_lang, target_lang=options.target_lang)
+        self._languages = splits.source_lang, splits.target_lang
+        self._splits = {s: pairs for s in PREFIXES if (pairs := getattr(splits, s)) is not None}
+
+    def _open(self, split: str) -> None:
+        options, names = self._options, file_options(split)
+        data, source, target = map(vars(options).get, names)
+        if bool(source) != bool(target):
+            raise InputError(f"{flag(names[1])} and {flag(names[2])} go together: give both.")
+        if data is not None and source:
+            raise InputError(
+                f"Give {flag(names[0])} or {flag(names[1])} with its target, not both."
+            )
+        if data is not None and not are_paths(data):
+            self._splits[split] = _checked_pairs(data, names[0])
+        elif data is not None or source:
+            languages = self.languages if "train" in self._splits else self._languages
+            self._splits[split] = Reader(
+                source or data or [],
+                target,
+                source_lang=languages[0],
+                target_lang=languages[1],
+                columns=options.columns,
+                encoding=options.encoding,
+                sheet=options.sheet,
+                split=split if isinstance(options, TrainOptions) else "test",
+            )
+
+
+def file_options(split: str) -> list[str]:
+    return [PREFIXES[split] + name for name in ("data", "source", "target")]
+
+
+def are_paths(value: Any) -> bool:
+    items = value if isinstance(value, list | tuple) and value else [value]
+    return all(isinstance(item, str | os.PathLike) for item in items)
+
+
+def _checked_pairs(data: Any, name: str) -> list[Pair]:
+    if not isinstance(data, list) or not data:
+        raise InputError(
+            f"{name} must be a path, or a list of (source, target) pairs that is not empty."
+        )
+    for number, pair in enumerate(data, 1):
+        if not isinstance(pair, tuple | list) or [isinstance(s, str) for s in pair] != [True, True]:
+            raise InputError(f"Item {number} of {name} is not a pair of strings: {pair!r:.200}")
+    return data

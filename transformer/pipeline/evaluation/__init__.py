@@ -1,0 +1,1 @@
+"""Scoring a model on pairs, and comparing it with others."""

@@ -1,0 +1,1 @@
+"""`Translator`, which is the plain translator and whatever wraps it."""

@@ -1,0 +1,1 @@
+"""Tables: their separators, their headers, and which columns are the two sides."""

@@ -1,1 +1,0 @@
-"""Using a trained model: `Translator`, real text, and evaluation."""
