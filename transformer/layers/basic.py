@@ -84,9 +84,11 @@ class LayerNorm(Layer):
 
     def call(self, x: tf.Tensor) -> tf.Tensor:
         y = widen(flat(x))
+        # A product with this is each row's mean. Its gradient is cheaper than `reduce_mean`'s.
+        to_mean = tf.constant(1 / y.shape[1], y.dtype, [y.shape[1], 1])
         if self.offset is not None:
-            y -= tf.reduce_mean(y, -1, keepdims=True)
-        y *= tf.math.rsqrt(tf.reduce_mean(tf.square(y), -1, keepdims=True) + self.epsilon)
+            y -= y @ to_mean
+        y *= tf.math.rsqrt(tf.square(y) @ to_mean + self.epsilon)
         y *= read(self.scale, y.dtype)
         if self.offset is not None:
             y = tf.nn.bias_add(y, read(self.offset, y.dtype))
