@@ -44,7 +44,7 @@ def _for_this_caller(message: str) -> str:
         negation, name, auto = flag.groups()
         if not name:  # a command in backticks, or the user's own text in quotes
             return flag[0]
-        name = name.replace("-", "_")
+        name = "text_metrics" if name == "metrics" else name.replace("-", "_")
         if negation:
             return f"{name}=False"
         if auto:

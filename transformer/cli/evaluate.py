@@ -1,37 +1,36 @@
 """`transformer evaluate`."""
 
+import contextlib
 import dataclasses
 import json
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
+from pathlib import Path
 
 from transformer.cli.flags import parse, with_data
 from transformer.config.options import DEFAULT_FOLDER
 from transformer.config.translation_options import EvaluateOptions
-from transformer.console import count, say
+from transformer.console import say
 from transformer.errors import InputError
+from transformer.pipeline.corpora.records import is_json_lines
 from transformer.pipeline.data import overlap
 from transformer.pipeline.data.alignment import check_languages
 from transformer.pipeline.data.corpus import JUDGED, Corpus
-from transformer.pipeline.evaluation import scored
-from transformer.pipeline.evaluation.report import (
-    METRIC_NAMES,
-    SEEDS,
-    as_plain_text,
-    comparison_table,
-    page,
-    sentences_as_tsv,
-)
-from transformer.pipeline.evaluation.scored import Scored
+from transformer.pipeline.evaluation.report import page, sentences_as_tsv
+from transformer.pipeline.evaluation.scored import Reading, Scored
 from transformer.pipeline.evaluation.scores import evaluate
 from transformer.pipeline.evaluation.systems import System
+from transformer.pipeline.evaluation.wording import in_words
 from transformer.pipeline.translation import opening
 from transformer.pipeline.translation.opening import model_of
+from transformer.reading.tables.columns import NoSuchColumn
 from transformer.reading.tables.delimited import OneColumn
 from transformer.storage.outputs import Output, check_outputs
 from transformer.storage.run_folder import RunFolder
 from transformer.storage.stored_model import StoredModel
+from transformer.text import metrics
 from transformer.text.languages import Languages
+from transformer.text.letters import kind_of
+from transformer.text.results import as_json
 
 ABOUT = """Score a model on pairs; with no data named, on its run's validation data.
 
@@ -56,6 +55,7 @@ def run(arguments: Sequence[str]) -> int:
         [output, report_file] if options.report else [output],
         [*files, *options.lookups, *translations],
     )
+    asked = metrics.with_asked([], options.text_metrics)
 
     is_data_named = bool(files or options.dataset)
     is_model_named = options.model or options.checkpoint_folder != DEFAULT_FOLDER
@@ -73,35 +73,65 @@ def run(arguments: Sequence[str]) -> int:
     rivals = [opening.open_model(name, languages) for name in options.against_models]
     data = _read(options, [*own, *rivals]) if is_data_named else _validation_data(options, own[0])
     models = [_directed(model, data) for model in (rivals if options.hypotheses else own + rivals)]
-    seen = overlap.seen(models, data.sources, options.keep_overlap)
     if is_data_named and models:
         _check_languages(data, models[0])
 
     systems = _systems(models, data, options)
-    if options.output:
-        outputs = systems[0].outputs
-        with output.open_text() as stream:
-            stream.writelines("\n" if i is None else f"{outputs[i]}\n" for i in data.places)
-    report = evaluate(systems, data, seen, options)
-    print(json.dumps(report) if options.json else _in_words(report, options))
-    if options.report:
-        is_page = options.report.lower().endswith(".html")
-        text = page(systems, data, report) if is_page else sentences_as_tsv(systems, data)
+    shown = _metrics(models, data, asked, options)
+    bleu = metrics.bleu(options.tokenize, data.languages[1])
+    measured = [bleu if one.name == "bleu" else one for one in metrics.with_recorded(shown)]
+    report = evaluate(systems, data, measured, options) | {"metrics": [one.name for one in shown]}
+    print(json.dumps(report) if options.json else in_words(report, shown))
+    if options.report and options.report.lower().endswith(".html"):
+        name = ", ".join(Path(file).name for file in files) or options.dataset
+        text = page(systems, data, report, shown, name or "the run's validation data")
         report_file.write_bytes(text.encode())
+    elif options.report:
+        report_file.write_bytes(sentences_as_tsv(systems, data).encode())
+    if options.output:
+        _write_outputs(systems[0], data, output, is_json_lines(options.output))
     return 0
 
 
 def _systems(models: list[StoredModel], data: Scored, options: EvaluateOptions) -> list[System]:
     """Return what is scored, and then what it is compared with, in the order of the flags."""
-    remaining = iter(models)
+    seen = [overlap.seen(model, data.sources, options.keep_overlap) for model in models]
+    remaining = zip(models, seen, strict=True)
 
     def system(file: str | None, translations: list[str] | None) -> System:
         if file and translations is not None:
             return System.of_file(file, data.sources, translations)
-        return System.of_model(next(remaining), data.sources, options)
+        model, its_seen = next(remaining)
+        return System.of_model(model, data.sources, its_seen, options)
 
     first = system(options.hypotheses, data.hypotheses)
     return [first, *(system(name, data.against.get(name)) for name in options.against or [])]
+
+
+def _metrics(
+    models: list[StoredModel], data: Scored, asked: list[metrics.Metric], options: EvaluateOptions
+) -> list[metrics.Metric]:
+    """Return the task's metrics, by the model or else by the references, and those asked for."""
+    task = models[0].record.task if models else "translation"
+    targets = models[0].record.targets if models else None
+    if not targets and not (task == "translation" and (models or any(data.languages))):
+        targets = kind_of([own[0] for own in data.references[:JUDGED]])
+    usual = metrics.usual_metrics(task, targets or "sentences")
+    usual += [metrics.exact_match(options.n_best)] if options.n_best > 1 else []
+    return usual + [one for one in asked if one.name not in {other.name for other in usual}]
+
+
+def _write_outputs(system: System, data: Scored, output: Output, in_json: bool) -> None:
+    """Write a line for each that was read."""
+    if not in_json and any("\n" in text or "\r" in text for text in system.outputs):
+        raise InputError(
+            "An output holds a line break, so lines would not match the data. Give --output a "
+            "name that ends in .jsonl."
+        )
+    lines = list(map(as_json, system.results)) if in_json else system.outputs
+    blank = '""' if in_json else ""
+    with output.open_text() as stream:
+        stream.writelines(f"{blank if i is None else lines[i]}\n" for i in data.places)
 
 
 def _check_languages(data: Scored, model: StoredModel) -> None:
@@ -127,8 +157,12 @@ def _read(options: EvaluateOptions, models: list[StoredModel]) -> Scored:
     if models and not (options.source_lang or options.target_lang or by_names):
         source, target = models[0].record.source_lang, models[0].record.target_lang
         options = dataclasses.replace(options, source_lang=source, target_lang=target)
+    verbatim = any(model.record.verbatim for model in models)
     try:
-        return scored.read(options)
+        if models and options.data and not options.columns and (own := models[0].record.columns):
+            with contextlib.suppress(NoSuchColumn):  # this file has another layout
+                return Reading(dataclasses.replace(options, columns=own), verbatim).read()
+        return Reading(options, verbatim).read()
     except OneColumn as error:
         more = " Each further reference needs its own --reference." if options.reference else ""
         raise InputError(f"{error}{more}") from None
@@ -145,60 +179,5 @@ def _validation_data(options: EvaluateOptions, model: StoredModel) -> Scored:
         asked = model.toward(options.source_lang, options.target_lang).record
         if asked.tags != record.tags:
             pairs, languages = [(b, a) for a, b in pairs], languages[::-1]
-    return scored.of_pairs(pairs, options, languages)
-
-
-def _in_words(report: dict[str, Any], options: EvaluateOptions) -> str:
-    lines = [
-        "{} {:.2f} (95% interval {:.1f} to {:.1f})  {}".format(
-            name, report[key], *report[f"{key}_interval"], report[f"{key}_signature"]
-        )
-        for key, name in METRIC_NAMES.items()
-    ]
-    speed = ", beam {beam}, {sentences_per_second:,.0f} sentences a second"
-    lines += [
-        f"Word error rate {report['wer']:.1%}, character error rate {report['cer']:.1%}",
-        f"Exact match {report['exact_match']:.1%} of {count(report['sentences'], 'sentence')}"
-        + ("" if options.hypotheses else speed.format_map(report)),
-    ]
-    if report["overlap"]:
-        line = (
-            f"Trained on: {report['overlap']:,} of these sources, so the scores above are too high."
-        )
-        if unseen := report["unseen"]:
-            line += (
-                f" On the other {unseen['sentences']:,}: BLEU {unseen['bleu']:.2f}, chrF "
-                f"{unseen['chrf']:.2f}, exact match {unseen['exact_match']:.1%}"
-            )
-        lines.append(line)
-    if report["coded_lines"] or report["last_resort"]:
-        lines.append(
-            f"Placeholders intact in {report['placeholders']:.1%} of the "
-            f"{count(report['coded_lines'], 'line')} with any; the last resort was needed for "
-            f"{count(report['last_resort'], 'line')}"
-        )
-    for name, scores in report["baselines"].items():
-        what = {"copy": "Copying the source", "memory": "The memory alone"}[name]
-        verdict = ". The model does not beat that." if report["chrf"] <= scores["chrf"] else ""
-        lines.append(f"{what} has BLEU {scores['bleu']:.2f}, chrF {scores['chrf']:.2f}{verdict}")
-    for row in report["worst"]:
-        lines.append(f"\nAmong the worst, at chrF {row['chrf']:.0f}:")
-        lines += [
-            f"  {key:13}{row[key]}"
-            for key in ("source", "translation", "reference")
-            if row[key] or key != "source"
-        ]
-    if len(report["systems"]) > 1:
-        lines += ["", as_plain_text(comparison_table(report["systems"])), ""]
-        lines += [*_verdicts(report["systems"]), SEEDS]
-    return "\n".join(lines)
-
-
-def _verdicts(rows: list[dict[str, Any]]) -> Iterator[str]:
-    first, *others = rows
-    for other in others:
-        for key, name in METRIC_NAMES.items():
-            better = max(first, other, key=lambda row: row[key])["name"]
-            is_real = other[f"{key}_significant"]
-            verdict = f"Yes, {better} is better" if is_real else "No, it may be chance"
-            yield f"Is the difference in {name} from {other['name']} real? {verdict}."
+    sources, targets = [source for source, _ in pairs], [[target] for _, target in pairs]
+    return Reading(options, record.verbatim).joined(sources, targets, languages)

@@ -1,5 +1,6 @@
 """`transformer translate`."""
 
+import itertools
 import os
 import sys
 import warnings
@@ -16,7 +17,7 @@ from transformer.pipeline.translation.opening import model_of
 from transformer.pipeline.translation.translator import Translator
 from transformer.storage.outputs import STANDARD_INPUT, Output, check_outputs
 from transformer.text.languages import Languages
-from transformer.text.results import FAILURES, MAX_LINE, Result, as_json
+from transformer.text.results import FAILURES, MAX_LINE, Result, as_json, refuse_too_long
 
 ABOUT = """Translate sentences, lines of text, or files and folders into the same format.
 
@@ -50,14 +51,18 @@ def run(arguments: Sequence[str]) -> int:
         [output, picture] if options.attention else [output],
         options.lookups if sentences else [source, *options.lookups],
     )
-    groups: Iterable[list[str]] = [sentences] if sentences else _read_lines(options)
+    has_records = _has_records(options)
+    groups = [sentences] if sentences or has_records else _read_lines(options)
     translator = _open_translator(options)
     _hint(sentences, translator.task, options.quiet)
-    if translator.task == "translation":
+    if has_records:
+        groups = _read_records(options, options.columns or translator.columns)
+    elif translator.task == "translation":
         groups = ([line for text in group for line in text.split("\n")] for group in groups)
+    by_lines = translator.task == "translation" and not has_records
     if options.paragraphs:
         groups = paragraphs(groups, MAX_LINE)
-    elif options.paragraphs is None and translator.task == "translation" and not sentences:
+    elif options.paragraphs is None and by_lines and not sentences:
         groups = _unless_wrapped(groups, options.input or "The input")
 
     if options.attention:
@@ -65,15 +70,27 @@ def run(arguments: Sequence[str]) -> int:
     # On the screen, a person sees that output has run on. Anywhere else it would be passed on.
     is_watched = not options.output and sys.stdout.isatty()
     number = untranslated = 0
+    has_line_break = False
     with output.open_text() as stream:
         for sources in groups:
-            for result in translator.results(sources, n_best=options.n_best, **decoding):
+            results = translator.results(sources, n_best=options.n_best, **decoding)
+            if len(sentences) == len(results) == 1 and not options.json:
+                refuse_too_long(results)
+            for result in results:
                 number += 1
                 if result.warnings:
                     say(f"Line {number}: {'; '.join(result.warnings)}.")
                 has_failed = bool(result.problems & FAILURES)
                 untranslated += has_failed
-                line = "" if has_failed and not is_watched else _one_line(result)
+                line = "" if has_failed and not is_watched else result.translation
+                line = line.replace("\n", " ") if by_lines else line  # as a memory's entry may have
+                has_line_break |= "\n" in line or "\r" in line
+                is_one_of_several = len(results) > 1 or (number > 1 and not is_watched)
+                if has_line_break and is_one_of_several and not options.json:
+                    raise InputError(
+                        "An answer holds a line break, so the lines out would not match the texts "
+                        "in. Give --json, which prints one line for each."
+                    )
                 print(as_json(result) if options.json else line, file=stream)
             stream.flush()
     if options.attention:
@@ -98,7 +115,26 @@ def _open_translator(
     return translator
 
 
+def _has_records(options: TranslateOptions) -> bool:
+    """Return whether the input is JSON Lines, with a text in each record."""
+    if not options.input or options.format:
+        return False
+    from transformer.pipeline.corpora.records import is_json_lines
+
+    return is_json_lines(options.input)
+
+
+def _read_records(options: TranslateOptions, columns: Sequence[str] | None) -> Iterator[list[str]]:
+    from transformer.pipeline.corpora.records import read_field
+
+    texts = read_field(options.input or "", options.encoding, columns[0] if columns else None)
+    while group := list(itertools.islice(texts, 256)):
+        yield group
+
+
 def _is_structured(options: TranslateOptions, sentences: list[str]) -> bool:
+    if _has_records(options) and not (options.in_place or options.update):
+        return False
     if not (options.input or options.format or options.in_place or options.update):
         return False
     from transformer.localisation.formats.registry import TEXT, format_to_translate
@@ -174,11 +210,6 @@ def _prompted() -> Iterator[list[str]]:
             say("")
             return
         yield [line.rstrip("\n")]
-
-
-def _one_line(result: Result) -> str:
-    """Return the text on one line. An entry of a memory may have several."""
-    return result.translation.replace("\n", " ")
 
 
 def _attention_picture(translator: Translator, result: Result, each_head: bool) -> bytes:

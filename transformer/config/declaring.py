@@ -48,7 +48,8 @@ def with_default(options: type["Options"], name: str, default: Any) -> Any:
 
 
 def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+    """Return an option's flag. In Python, `metrics` is taken by functions of logits."""
+    return "--metrics" if name == "text_metrics" else "--" + name.replace("_", "-")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

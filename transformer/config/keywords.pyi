@@ -20,6 +20,7 @@ class TrainKeywords(TypedDict, total=False):
     patience: int | None
     min_delta: float | None
     monitor: str | None
+    text_metrics: Any
     monitor_mode: str | None
     valid_every_epochs: int | None
     valid_every_steps: int | None
@@ -62,6 +63,7 @@ class TrainKeywords(TypedDict, total=False):
     both_directions: bool | None
     dry_run: bool | None
     max_length: int | None
+    truncate: bool | None
     max_length_ratio: float | None
     filter: bool | None
     rejected: str | None
@@ -113,6 +115,7 @@ class PrepareKeywords(TypedDict, total=False):
     protect: bool | None
     both_directions: bool | None
     max_length: int | None
+    truncate: bool | None
     max_length_ratio: float | None
     filter: bool | None
     rejected: str | None
@@ -132,6 +135,7 @@ class TrainerKeywords(TypedDict, total=False):
     patience: int | None
     min_delta: float | None
     monitor: str | None
+    text_metrics: Any
     monitor_mode: str | None
     valid_every_epochs: int | None
     valid_every_steps: int | None
@@ -178,6 +182,9 @@ class SearchKeywords(TypedDict, total=False):
     beam: int | None
     length_penalty: float | None
     split: bool | None
+    min_tokens: int | None
+    max_tokens: int | None
+    block_repeats: int | None
     temperature: float | None
     top_k: int | None
     top_p: float | None
@@ -187,6 +194,9 @@ class FileKeywords(TypedDict, total=False):
     beam: int | None
     length_penalty: float | None
     split: bool | None
+    min_tokens: int | None
+    max_tokens: int | None
+    block_repeats: int | None
     temperature: float | None
     top_k: int | None
     top_p: float | None

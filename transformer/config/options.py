@@ -30,8 +30,11 @@ DEFAULT_FOLDER = "checkpoints"
 
 COMMON, DATA, CLEANING, MODEL = "common", "data", "cleaning", "model"
 STOPPING, VALIDATION, LEARNING = "stopping", "validation", "learning"
-SAVING, DEVICE, SAMPLING = "saving and logging", "device", "sampling"
-GROUPS = COMMON, SAMPLING, DATA, CLEANING, MODEL, STOPPING, VALIDATION, LEARNING, SAVING, DEVICE
+SAVING, DEVICE, SEARCH, SAMPLING = "saving and logging", "device", "search", "sampling"
+GROUPS = (
+    *(COMMON, SEARCH, SAMPLING, DATA, CLEANING, MODEL),
+    *(STOPPING, VALIDATION, LEARNING, SAVING, DEVICE),
+)
 
 
 def default_rate(optimizer: str, d_model: int | None, fine_tuning: bool) -> float:
@@ -84,7 +87,8 @@ class DataOptions(Options):
     target_lang: str | None = option(
         None, "data", DATA, "the language to translate into", metavar="CODE")
     columns: tuple[str, ...] | None = option(
-        None, "data", DATA, "source and target column, by name or number from 1", metavar="A,B")
+        None, "data", DATA, "source and target column, by name or number from 1; A+B,C joins two "
+        "with a tab", metavar="A,B")
     sheet: str | None = option(None, "data", DATA, "a workbook's sheet", metavar="NAME")
     encoding: str | None = option(
         None, "data", DATA, "the files' encoding, if it is not UTF-8", metavar="NAME")
@@ -108,12 +112,17 @@ class TrainerOptions(Options):
         0.0, "budget", STOPPING, "the margin by which the metric must improve", least=0)
 
     monitor: str | None = option(
-        None, "identity", VALIDATION, "the metric that picks the best weights: chrf (the default), "
-        "bleu, wer, cer, exact_match, f1, loss, accuracy, ...", metavar="METRIC")
+        None, "identity", VALIDATION, "the metric that picks the best weights: chrf, bleu, "
+        "exact_match, rouge1, wer, cer, loss, ... (default: the task's first)", metavar="METRIC")
+    text_metrics: Any = option(
+        None, "local", VALIDATION, "more metrics of the decoded text: by name, or your function of "
+        "outputs and references", metavar="rouge,wer,FILE.py:NAME", repeated=True)
     monitor_mode: str | None = option(
         None, "budget", VALIDATION, "whether a metric of your own is best at its min or its max",
         choices=("min", "max"))
-    valid_every_epochs: int = option(1, "budget", VALIDATION, "epochs between validations", least=1)
+    valid_every_epochs: int | None = option(
+        None, "budget", VALIDATION, "epochs between validations (default: 1, or more where epochs "
+        "are short)", least=1)
     valid_every_steps: int | None = option(
         None, "budget", VALIDATION, "validate within epochs too, this often", least=1)
     valid_sample: int | None = option(
@@ -209,8 +218,12 @@ class TrainOptions(TrainerOptions, CodeOptions, DataOptions, FolderOptions):
         False, "identity", DATA, "learn the way back too; --target-lang then chooses the way")
     dry_run: bool = option(False, "local", COMMON, "report on the data and settings, and stop")
 
-    max_length: int = option(
-        256, "identity", CLEANING, "drop pairs with a side of more tokens", least=2, below=4097)
+    max_length: int | None = option(
+        None, "identity", CLEANING, "drop pairs with a side of more tokens (default: 256 for "
+        "translation, 1024 for text)", least=2, below=4097)
+    truncate: bool = option(
+        False, "identity", CLEANING, "cut a longer source at its end, now and whenever the model "
+        "is used")
     max_length_ratio: float | None = option(
         None, "identity", CLEANING, "drop pairs with a side this many times too long; 0 keeps all "
         "(default: 4 for translation, 0 for text)", least=0)
@@ -254,7 +267,7 @@ class TrainOptions(TrainerOptions, CodeOptions, DataOptions, FolderOptions):
         "interleaved)", choices=("interleaved", "halves", "halves_from_2", "relative", "rotary"))
     tokenizer: str | None = option(
         None, "identity", MODEL, "how text is cut into pieces, or a SentencePiece model; char,bpe "
-        "names one for each side (default: char for single words, else bpe)",
+        "names one for each side (default: char for short strings, else bpe)",
         metavar="bpe|unigram|char|word|FILE")
     vocab_size: int | None = option(
         None, "identity", MODEL, "pieces in the vocabulary, at most (default: by corpus)", least=1,

@@ -12,6 +12,7 @@ from transformer.config.options import (
     DEFAULT_FOLDER,
     DEVICE,
     SAMPLING,
+    SEARCH,
     CodeOptions,
     DataOptions,
     FolderOptions,
@@ -35,6 +36,23 @@ class SearchOptions(Options):
     split: bool | None = option(
         None, "local", COMMON, "translate sentence by sentence, or with --no-split a line at once "
         "(default: as suits the model's task)")
+    min_tokens: int = option(
+        0, "local", SEARCH, "an output has at least this many tokens", least=0)
+    max_tokens: int | None = option(
+        None, "local", SEARCH, "cut an output at this many tokens (default: by the training data)",
+        least=1)
+    block_repeats: int | None = option(
+        None, "local", SEARCH, "no run of this many tokens comes twice in an output", least=1,
+        below=257, metavar="N")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.min_tokens > (self.max_tokens or self.min_tokens):
+            raise InputError("--min-tokens must not be above --max-tokens.")
+
+    @property
+    def search_keywords(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in SearchOptions.declared()}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -192,6 +210,11 @@ class EvaluateOptions(SearchOptions, TranslatorOptions, DataOptions):
         "sentence, or a table of the sentences alone", metavar="FILE.html|FILE.tsv")
     output: str | None = option(None, "local", COMMON, "save the translations", metavar="FILE")
     overwrite: bool = with_default(FileOptions, "overwrite", False)
+    text_metrics: Any = with_default(TrainOptions, "text_metrics", None)
+    n_best: int = option(
+        1, "local", COMMON, "add exact match within this many best outputs", least=1, below=257)
+    truncate: bool = option(
+        False, "local", DATA, "cut a source that is longer than the model takes, at its end")
     keep_overlap: bool = option(
         False, "local", COMMON, "score even if the model was trained on most of the pairs")
     json: bool = option(False, "local", COMMON, "print one JSON object")

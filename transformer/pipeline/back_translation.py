@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import msgspec
 
-from transformer import console, machine
+from transformer import machine
 from transformer.config.translation_options import DecodingOptions
 from transformer.console import Say, count
 from transformer.errors import InputError
@@ -30,10 +30,9 @@ from transformer.storage import files
 from transformer.storage.record import Sides, Tags
 from transformer.storage.run_folder import RunFolder
 from transformer.storage.stored_model import StoredModel
+from transformer.text.normalizing import normalize
 from transformer.text.results import Problem
 from transformer.training.batching import both_ways, tagged, together
-
-CLEAR_GAIN = 0.5  # chrF
 
 
 @dataclass
@@ -74,7 +73,7 @@ def with_synthetic_pairs(plan: Plan) -> Plan:
         )
     options, corpus = plan.options, plan.corpus
     (sources, targets), _ = tokenized(
-        _synthetic_pairs(folder), corpus.tokenizers, options.max_length
+        _synthetic_pairs(folder), corpus.tokenizers, options.max_length or 1
     )
     real_sources, real_targets = corpus.splits["train"]
     repeats = stages.real_repeats(len(real_sources), len(sources))
@@ -95,23 +94,6 @@ def with_synthetic_pairs(plan: Plan) -> Plan:
         max_minutes=minutes and round(max(minutes - done.seconds / 60, minutes / 4), 3),
     )
     return dataclasses.replace(plan, options=left, with_synthetic=mixed)
-
-
-def tell_whether_it_helped(folder: RunFolder, say: Say) -> None:
-    done, validations = _Done.read(folder), folder.read_table(folder.validations)
-    scores = [float(row["valid_chrf"]) for row in validations if row.get("valid_chrf")]
-    if not (done and done.steps and scores):
-        say("To see what the monolingual text added, compare with a run without it.")
-    elif (gain := max(scores) - scores[0]) < CLEAR_GAIN:
-        console.warn(
-            f"The monolingual text did not help: validation chrF was {scores[0]:.1f} before the "
-            f"stage with it, and {max(scores):.1f} at best in it. Leave --monolingual out."
-        )
-    else:
-        say(
-            f"The stage with the monolingual text added {gain:.1f} chrF, in part by training "
-            "longer. Only a run without the text tells what the text itself adds."
-        )
 
 
 def _first_stages(plan: Plan, folder: RunFolder, say: Say) -> Plan:
@@ -249,7 +231,7 @@ def _translate(plan: Plan, reverse: StoredModel, folder: RunFolder, done: _Done,
                 reverse, engine, group, DecodingOptions(beam=stages.BEAM), 1
             )
             for line, (best,) in zip(group, candidates, strict=True):
-                source = "" if best.has(Problem.UNENDED) else best.text
+                source = "" if best.has(Problem.UNENDED) else normalize(best.text)
                 file.write(f"{source}\t{line}\n".encode())
             file.flush()
             done.seconds_translating += time.monotonic() - began

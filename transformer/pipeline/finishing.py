@@ -16,7 +16,7 @@ from transformer.config.options import TrainOptions
 from transformer.config.translation_options import TranslatorOptions
 from transformer.console import warn
 from transformer.errors import InputError
-from transformer.pipeline import back_translation, briefing
+from transformer.pipeline import briefing
 from transformer.pipeline.engines.copies import leave_copy
 from transformer.pipeline.engines.custom import with_code
 from transformer.pipeline.new_run import Plan
@@ -40,7 +40,9 @@ def finish(plan: Plan) -> None:
             folder.write_record(record := dataclasses.replace(stored.record, run=finished))
             stored = dataclasses.replace(stored, record=record)
         if plan.options.monolingual:
-            back_translation.tell_whether_it_helped(folder, plan.say)
+            plan.say(
+                "Only a run without --monolingual, as long as this, tells what the text added."
+            )
         try:
             if stored.record.architecture:
                 leave_copy(stored)
@@ -64,7 +66,7 @@ def check_defaults(stored: StoredModel, pairs: Sequence[Pair], options: TrainOpt
     def translated(split: bool, protect: bool) -> list[str]:
         if (split, protect) not in outputs:
             results = translator.with_protection(protect).results(sources, split=split)
-            outputs[split, protect] = [normalize(result.translation) for result in results]
+            outputs[split, protect] = [normalize(r.translation, record.verbatim) for r in results]
         return outputs[split, protect]
 
     # Each end of a run starts from what training chose, for a longer run may do better.

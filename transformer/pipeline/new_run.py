@@ -2,9 +2,7 @@
 
 import contextlib
 import dataclasses
-import itertools
 import json
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -34,7 +32,6 @@ STARTER_NOTICE = (
     "Training on the starter corpus, a small model-written English-German demonstration. "
     "For real data, use --data FILE."
 )
-MASK_LETTERS = "X0123456789"
 NEW_SCRIPT = 0.02  # a model that lacks more of the text's characters must learn its embeddings
 
 
@@ -84,7 +81,8 @@ def plan_new_run(
             options, corpus, record = _from_nothing(options, sources, text, lines, say)
         trained_on = text.source_hashes()["train"]
 
-    work, vocab_size = workload(corpus, options), len(corpus.tokenizers.target)
+    record = dataclasses.replace(record, task=text.task, targets=text.kinds.target)
+    work, vocab_size = workload(corpus, options, record), len(corpus.tokenizers.target)
     if options.max_minutes and may_measure and not devices.in_cluster():
         # Back-translation's later stages must be planned as its first was.
         earlier = found.run if lines and found and not options.overwrite else None
@@ -105,7 +103,11 @@ def plan_new_run(
         say("Task: translation (--task).")
 
     options = dataclasses.replace(
-        options, task=text.task, protect=text.protect, max_length_ratio=text.max_length_ratio
+        options,
+        task=text.task,
+        protect=text.protect,
+        max_length=text.max_length,
+        max_length_ratio=text.max_length_ratio,
     )
     _check_memory(record, options)
     content = dict(sources.fingerprints)
@@ -125,11 +127,15 @@ def plan_new_run(
         tokens_per_second=work.speed,
     )
     longest = max(record.longest.both())
+    # A translator finds its columns in another file by their languages.
+    has_columns = sources.reader and (text.task == "text" or options.columns)
     record = dataclasses.replace(
         record,
-        task=text.task,
         protect=text.protect,
         split=text.task == "translation",
+        verbatim=text.verbatim,
+        columns=sources.reader.columns if sources.reader and has_columns else None,
+        truncate_at=text.max_length if options.truncate else None,
         longest=Sides(longest, longest) if options.both_directions else record.longest,
         data=Data(sources.starter, len(corpus.splits["train"][1]), content),
         run=run,
@@ -138,9 +144,11 @@ def plan_new_run(
     return Plan(options, setup, run, builder, weights, back_translation=back_translation)
 
 
-def workload(corpus: Corpus, options: TrainOptions) -> Workload:
-    pairs = len(corpus.splits["train"][1])
-    return Workload(pairs, corpus.epoch_tokens(options), Hardware.of(options.device))
+def workload(corpus: Corpus, options: TrainOptions, record: Record) -> Workload:
+    pairs, tokens = len(corpus.splits["train"][1]), corpus.epoch_tokens(options)
+    are_short = options.tokenizer == "char" and record.targets in ("words", "symbols")
+    is_spelling = are_short and options.recipe == "auto" and not options.init_from
+    return Workload(pairs, tokens, Hardware.of(options.device), record.targets, is_spelling)
 
 
 def _checked_before_reading(
@@ -186,14 +194,15 @@ def _from_nothing(
     wanted = options.vocab_size or recipes.choose_vocab_size(text.count, text.size, hardware)
     sample = text.sample()
     tags = directions.tag_pieces(sources.languages) if both else []
-    kind = options.tokenizer or tokenizers.choose(sample, both or bool(lines))
+    kind = options.tokenizer or tokenizers.choose(text, both or bool(lines))
     if lines:  # two lines for each pair at most, so that the source keeps its pieces
         tags = list(stages.TAGS)
         sample = [*sample, *(("", line) for line in lines[: 2 * len(sample)])]
-    corpus = text.tokenized(tokenizers.make(kind, sample, wanted, tags), say)
+    corpus = text.tokenized(tokenizers.make(kind, text, sample, wanted, tags), say)
+    source_lang, target_lang = text.languages(say)
     record = Record(
-        source_lang=sources.languages[0],
-        target_lang=sources.languages[1],
+        source_lang=source_lang,
+        target_lang=target_lang,
         architecture=None,  # until its shape is chosen
         tokenizers=describe(corpus.tokenizers),
         longest=_longest(corpus, Sides(0, 0)),
@@ -224,22 +233,19 @@ def _from_model(
     if record.origin:
         say(f"Starting from {record.origin}.")
 
-    letters = Sides(Counter[str](prefix or ""), Counter[str]())
-    masks = [(MASK_LETTERS, MASK_LETTERS)] if text.protect else []
-    for source, target in itertools.chain(text.pairs(), masks, (("", line) for line in lines)):
-        letters.source.update(source)
-        letters.target.update(target)
-    grown = grow(model, Sides(set(letters.source), set(letters.target)))
+    letters = text.characters
+    characters = Sides({*letters.source, *(prefix or "")}, {*letters.target, *"".join(lines)})
+    grown = grow(model, characters, text.verbatim)
     corpus = text.tokenized(grown.tokenizers, say)
     if grown.added:
-        shown = " ".join(filter(str.isprintable, grown.added[:30]))
+        shown = " ".join(p if p.isprintable() else repr(p) for p in grown.added[:30])
         more = " ..." if len(grown.added) > 30 else ""
         say(
             f"Added {count(len(grown.added), 'piece')} for characters that it lacked: {shown}{more}"
         )
 
     if record.origin:
-        work = workload(corpus, TrainOptions.of(given))
+        work = workload(corpus, TrainOptions.of(given), record)
         is_new_script = any(
             sum(side[letter] for letter in grown.added) > NEW_SCRIPT * side.total()
             for side in letters.both()

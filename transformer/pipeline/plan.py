@@ -127,7 +127,9 @@ def _resumed(given: dict[str, Any], folder: RunFolder, found: Record, run: Run, 
     if read:
         _check_data_is_known(found, vars(options))
         unread = [name for split in {"valid", "test"} - {*read} for name in file_options(split)]
-        sources = Sources(TrainOptions.of({**vars(options), **dict.fromkeys(unread)}))
+        sources = Sources(
+            TrainOptions.of({**vars(options), **dict.fromkeys(unread)}), found.verbatim
+        )
         if options.dataset and found.architecture:  # reading a dataset starts TensorFlow
             devices.strategy_for(options.device, found.architecture.weight_count)
         for split in read:
@@ -171,7 +173,7 @@ def _explain_new_budget(
     changed = any(getattr(before, name) != getattr(options, name) for name in remembering.LIMITS)
     is_chosen = "dropout" not in run.given and not found.origin and options.recipe == "auto"
     if changed and is_chosen:
-        work = dataclasses.replace(workload(corpus, options), speed=run.tokens_per_second)
+        work = dataclasses.replace(workload(corpus, options, found), speed=run.tokens_per_second)
         epochs = recipes.expected_epochs(options, work)
         suited = recipes.dropouts(epochs, work.tokens, is_new=not options.init_from)
         if sum(suited) > (options.dropout or 0) + (options.word_dropout or 0):

@@ -53,7 +53,9 @@ def prepare_batches(plan: Plan) -> PreparedData:
             sides, before_source = both_ways(*sides, tags.source, tags_back.source), ()
         return batches_of(sides, before_source, plan, is_held_out=split != "train")
 
-    test = batches("test") if "test" in plan.corpus.splits else None
+    test, unfit = None, tuple(plan.corpus.unfit_targets)
+    if "test" in plan.corpus.splits:
+        test = dataclasses.replace(batches("test"), unfit_targets=unfit)
     return PreparedData(batches("train"), batches("valid"), test, plan.setup)
 
 

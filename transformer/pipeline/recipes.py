@@ -54,6 +54,8 @@ class Workload:
     pairs: int
     tokens: int  # target tokens in an epoch
     hardware: Hardware
+    targets: str | None = None  # "sentences", "words" or "symbols"
+    is_spelling: bool = False  # whether both sides are short strings, in letters
     speed: float | None = None  # target tokens a second, if that was measured
 
 
@@ -106,6 +108,8 @@ def choose(
     d_model = options.d_model
     assert d_model
 
+    if work.is_spelling and optimizer == "muon":
+        options = _filled_in(options, _for_spelling(options, work))
     batch = options.batch_tokens or _batch_tokens(options, work)
     rate = default_rate(optimizer, d_model, fine_tuning=not is_new)
     epochs = expected_epochs(options, work, batch)
@@ -137,12 +141,25 @@ def choose(
         "weight_decay": weight_decay,
         "warmup_steps": warmup_steps and math.ceil(warmup_steps),
         "schedule": "linear",
-        "monitor": "chrf",
+        "monitor": "chrf" if work.targets in (None, "sentences") else "exact_match",
         # These two keep validation near a twentieth of the time.
         "valid_sample": min(max(work.pairs // 60, 100), 1000),
         "valid_every_steps": 500 if steps_per_epoch > 1000 else None,
     }
     return _filled_in(options, chosen)
+
+
+def _for_spelling(options: TrainOptions, work: Workload) -> dict[str, Any]:
+    """Return the recipe for short strings. It was chosen on inflection and pronunciation."""
+    batch = options.batch_tokens or min(_batch_tokens(options, work), 512)
+    epochs = expected_epochs(options, work, batch)
+    return {
+        "batch_tokens": batch,
+        "dropout": 0.1,
+        "word_dropout": 0.0,
+        "valid_sample": 1000,
+        "valid_every_epochs": 1 if epochs == math.inf else max(round(epochs / 6), 1),
+    }
 
 
 def for_last_stage(given: TrainOptions, chosen: TrainOptions, work: Workload) -> TrainOptions:
@@ -200,7 +217,7 @@ def with_shape(options: TrainOptions, work: Workload, vocab_size: int) -> TrainO
     """Return the options with all that is open of the model's shape filled in."""
     size = options.size or _size(work)
     layers, d_model, heads, d_ff = SIZES[size]
-    if _has_few_pairs(options, work) and not options.size:
+    if (_has_few_pairs(options, work) or work.is_spelling) and not options.size and size == "tiny":
         layers = 2
     chosen = {
         "size": size,
@@ -211,7 +228,8 @@ def with_shape(options: TrainOptions, work: Workload, vocab_size: int) -> TrainO
         "d_ff": d_ff,
         "vocab_size": vocab_size,
     }
-    return _filled_in(options, chosen | {name: getattr(Style(), name) for name in STYLE})
+    style = Style(positions="rotary") if work.is_spelling else Style()
+    return _filled_in(options, chosen | {name: getattr(style, name) for name in STYLE})
 
 
 def _filled_in(options: TrainOptions, chosen: Mapping[str, Any]) -> TrainOptions:

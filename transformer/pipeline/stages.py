@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from transformer.config.options import TrainOptions
+from transformer.console import count, warn
 from transformer.pipeline import recipes
 from transformer.pipeline.recipes import Workload
 from transformer.text.tokenizer import Tokenizer
@@ -14,6 +15,9 @@ REVERSE_SHARE, TRANSLATING_SHARE = 0.4, 0.1  # of the budget; the last stage has
 REVERSE_REPEATS = 3  # of each pair in the first stage, beside one in the forward direction
 BEAM = 3  # for translating back
 REAL_SHARE = 1 / 4  # of the last stage's pairs
+# The time that it takes to pay, in passes over the real pairs. With 4,000 pairs, 50 gained nothing
+# and 80 did. More pairs overfit later, but their reverse model is good in fewer passes.
+PASSES_TO_PAY, FEWEST_PASSES = 80, 20
 TAGS = "<reverse>", "<synthetic>"
 
 
@@ -61,6 +65,14 @@ def choose(
     lines: Sequence[str],
 ) -> tuple[TrainOptions, BackTranslation]:
     """Return the last stage's settings, with the whole budget, and the plan of the first two."""
+    if work.speed and options.max_minutes and not options.init_from:
+        passes = max(PASSES_TO_PAY * min(math.sqrt(4000 / work.pairs), 1), FEWEST_PASSES)
+        if options.max_minutes < (needed := math.ceil(passes * work.tokens / work.speed / 60)):
+            warn(
+                f"On this machine, --monolingual needs about {count(needed, 'minute')} to beat the "
+                f"pairs alone, and the budget is {options.max_minutes:g}. Raise --max-minutes, or "
+                "leave the text out."
+            )
     both_ways = dataclasses.replace(work, tokens=2 * work.tokens)
     reverse = recipes.choose(
         with_share(options, REVERSE_SHARE), both_ways, vocab_size, is_pretrained

@@ -7,16 +7,17 @@ from pathlib import Path
 
 from transformer.config.options import TOKENIZERS, TrainOptions, tokenizer_kinds
 from transformer.errors import InputError
-from transformer.pipeline.data.task import are_single_words
+from transformer.pipeline.data.corpus import Text
 from transformer.reading.request import Pair
 from transformer.storage.record import Sides
 from transformer.storage.run_folder import digest
-from transformer.text.tokenizer import Tokenizer
+from transformer.text import letters
+from transformer.text.tokenizer import INDENT, Tokenizer, typed_tags
 
 
 def check(name: str, options: TrainOptions) -> None:
     if not (kinds := tokenizer_kinds(name)):
-        _from_file(name, (), ())
+        _from_file(name, ())
         if options.vocab_size:
             warnings.warn("--vocab-size has no effect on a tokenizer from a file.", stacklevel=1)
     elif (options.both_directions or options.monolingual) and kinds[0] != kinds[1]:
@@ -24,26 +25,54 @@ def check(name: str, options: TrainOptions) -> None:
         raise InputError(f"With {flag} one tokenizer serves both sides. Name one kind.")
 
 
-def choose(sample: Sequence[Pair], both_directions: bool) -> str:
-    """Return the kind of tokenizer: characters for a side of single words, and else BPE."""
-    source, target = (
-        "char" if are_single_words(side) else "bpe" for side in zip(*sample, strict=True)
-    )
+def choose(text: Text, is_shared: bool) -> str:
+    """Return the kind of tokenizer: letters for a side of short strings, and else BPE."""
+    source, target = ("bpe" if kind == "sentences" else "char" for kind in text.kinds.both())
     if source == target:
         return source
-    return "char" if both_directions else f"{source},{target}"
+    return "bpe" if is_shared else f"{source},{target}"
 
 
-def make(name: str, sample: Sequence[Pair], size: int, tags: Collection[str]) -> Sides[Tokenizer]:
+def make(
+    name: str, text: Text, sample: Sequence[Pair], size: int, tags: Collection[str]
+) -> Sides[Tokenizer]:
     """Learn or load the tokenizers.
 
-    Sides of one kind share a tokenizer, and so their embeddings.
+    Sides of one kind share a tokenizer, and so their embeddings, unless their letters differ.
+    `tags` are for a model whose sides change places, and so always share.
     """
-    kinds, texts = tokenizer_kinds(name), [side for pair in sample for side in pair]
-    if len(set(kinds)) == 2:
-        return Sides(*(Tokenizer.train(texts[i::2], size, kinds[i]) for i in (0, 1)))
-    one = Tokenizer.train(texts, size, kinds[0], tags) if kinds else _from_file(name, texts, tags)
+    if not (kinds := tokenizer_kinds(name)):
+        from transformer.pretrained.growing import with_characters
+
+        characters = set().union(*text.characters.both())
+        (one,) = with_characters([_from_file(name, tags)], [characters], characters, text.verbatim)
+        return Sides(one, one)
+
+    def for_sides(*sides: int) -> Tokenizer:
+        kind, texts = kinds[sides[0]], [pair[side] for pair in sample for side in sides]
+        if kind != "char":
+            return Tokenizer.train(texts, size, kind, tags)
+        characters = set("".join(texts)).union(*(text.characters.both()[side] for side in sides))
+        symbols, starts_spaced = set(typed_tags(texts)), False
+        for side in sides if text.task == "text" else ():
+            own = letters.symbols_of([pair[side] for pair in text.judged])
+            starts_spaced |= letters.starts_with_symbol(text.judged[0][side], own)
+            symbols |= own
+        spelling = letters.letter_tokenizer(characters - {INDENT}, symbols, tags, starts_spaced)
+        return spelling if len(spelling) <= size else Tokenizer.train(texts, size, kind, tags)
+
+    if kinds[0] != kinds[1] or (kinds[0] == "char" and not tags and not _share_letters(text)):
+        return Sides(for_sides(0), for_sides(1))
+    one = for_sides(0, 1)
     return Sides(one, one)
+
+
+def _share_letters(text: Text) -> bool:
+    """Return whether the targets are mostly written in letters that the sources have too."""
+    source, target = text.characters.both()
+    shared = sum(number for character, number in target.items() if character in source)
+    has_symbols = [kind == "symbols" for kind in text.kinds.both()]
+    return shared > target.total() / 2 and has_symbols[0] == has_symbols[1]
 
 
 def is_file(name: str | None) -> bool:
@@ -58,9 +87,9 @@ def fingerprint(name: str | None) -> str | None:
     return None
 
 
-def _from_file(name: str, texts: Sequence[str], tags: Collection[str]) -> Tokenizer:
-    """Load a tokenizer, put its ids in our order, and add the characters that it lacks."""
-    from transformer.pretrained import growing, vocabulary
+def _from_file(name: str, tags: Collection[str]) -> Tokenizer:
+    """Load a tokenizer, and put its ids in our order."""
+    from transformer.pretrained import vocabulary
 
     try:
         model = Path(name).read_bytes()
@@ -74,4 +103,4 @@ def _from_file(name: str, texts: Sequence[str], tags: Collection[str]) -> Tokeni
             f"--tokenizer must be {', '.join(TOKENIZERS)} or a SentencePiece .model file, "
             f"not {name}. {cause}."
         ) from None
-    return growing.with_pieces(own.tokenizer, own.tokenizer.unknown(set("".join(texts))))
+    return own.tokenizer

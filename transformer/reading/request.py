@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from transformer.errors import InputError
-from transformer.reading.text import one_line
+from transformer.reading.text import checked
 from transformer.text.languages import Language, Languages
 from transformer.text.segments import Entry
 
@@ -32,7 +32,7 @@ def two_columns(columns: Columns | None) -> tuple[str, ...] | None:
     parts = columns.split(",") if isinstance(columns, str) else columns
     names = tuple(str(part).strip() for part in parts)
     if len(names) != 2 or not all(names):
-        raise InputError(f"--columns takes two names or numbers, as in 2,3, not {columns!r}.")
+        raise InputError(f"--columns takes two sides, as in 2,3 or 1+3,2, not {columns!r}.")
     return names
 
 
@@ -52,19 +52,17 @@ class Request:
     warnings: list[str] = field(default_factory=list)  # the notes that may mean a loss
     declared_languages: Languages = None, None  # of the latest file to translate
     split: str = "train"  # which to read of a file that holds "train", "valid" and "test" pairs
-    verbatim: bool = False  # for a memory: with line breaks, and what else a catalogue knows
+    verbatim: bool = False  # for a memory: with all that a catalogue knows of an entry
+    chosen_columns: tuple[str, ...] | None = None  # of the latest table, as --columns names them
+    is_joined: bool = False  # whether its source has several columns
     place: int | str = 0  # the line, or the row or key, of the pair that was yielded last
     to_write: bool = False  # the file is to be translated, and not read for its pairs
     paragraphs: bool | None = None  # whether to join the lines of a text file
     fragments: frozenset[str] = frozenset()  # that the links of other files lead to
 
-    def text(self, text: str, where: object) -> str:
-        line = one_line(text, where)
-        return text if self.verbatim else line
-
     def entry(self, where: object, entry: Entry, is_reversed: bool) -> Entry:
         """Return a file's entry in the direction and the form that were asked for."""
-        source, target = self.text(entry.source, where), self.text(entry.target, where)
+        source, target = checked(entry.source, where), checked(entry.target, where)
         if is_reversed:
             source, target = target, source
         return Entry(source, target, entry.context, entry.counts)

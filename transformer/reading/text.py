@@ -93,14 +93,17 @@ def _checked_lines(file: File, blocks: Iterator[str]) -> Iterator[str]:
         yield line.removeprefix("\ufeff")  # where files were joined
 
 
-def one_line(text: str, where: object) -> str:
-    """Return a cell or segment with a space for each line break."""
+def checked(text: str, where: object) -> str:
+    """Return a cell or a segment, unless it is too long or no text."""
     if len(text) > MAX_LINE:
         raise too_long(where)
-    if text.isprintable():
-        return text
-    if _SURROGATE.search(text):
+    if not text.isprintable() and _SURROGATE.search(text):
         raise InputError(f"{where}: {text[:60]!r} holds half of a character. Repair or remove it.")
+    return text
+
+
+def one_line(text: str) -> str:
+    """Return the text with a space for each line break."""
     # Splitting, unlike a pattern that starts with optional spaces, takes linear time.
     parts = text.splitlines()
     return text if parts == [text] else " ".join(filter(None, (part.strip() for part in parts)))

@@ -25,7 +25,14 @@ from transformer.serving.fields import Fields, read_fields
 from transformer.serving.models import Direction, Models
 from transformer.serving.uploads import Downloads, open_upload, translated_name
 from transformer.text.languages import Language
-from transformer.text.results import Notice, Origin, Problem, Result, origin_of_whole
+from transformer.text.results import (
+    Notice,
+    Origin,
+    Problem,
+    Result,
+    origin_of_whole,
+    refuse_too_long,
+)
 from transformer.text.segments import Segment
 
 MAX_REQUESTS, MAX_FILES = 256, 4  # that are accepted and not yet answered
@@ -129,6 +136,7 @@ class Api:
                 )
                 by_place.update(zip(places, found, strict=True))
             results = [by_place[i] for i in range(len(texts))]
+        refuse_too_long(results)
         reply: dict[str, list[Any]] = {
             "translatedText": [result.translation for result in results],
             "origin": [result.origin for result in results],

@@ -65,13 +65,9 @@ class Batcher:
 
     def _translate(self, batch: list[_Part]) -> list[Result]:
         translator, n_best = batch[0].job
-        return translator.results(
-            [segment for part in batch for segment in part.segments],
-            beam=max(self._search.beam, n_best),
-            length_penalty=self._search.length_penalty,
-            split=self._search.split,
-            n_best=n_best,
-        )
+        search = {**self._search.search_keywords, "beam": max(self._search.beam, n_best)}
+        segments = [segment for part in batch for segment in part.segments]
+        return translator.results(segments, n_best=n_best, **search)
 
     def _finish(self, batch: list[_Part], work: asyncio.Future[list[Result]]) -> None:
         self._idle += 1

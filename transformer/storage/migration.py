@@ -119,8 +119,8 @@ def _from_format_2(old: dict[str, Any]) -> dict[str, Any]:
 
 
 def _from_format_3(old: dict[str, Any]) -> dict[str, Any]:
-    new = dict(old)
+    new = {**old, "verbatim": False, "targets": None, "columns": None, "truncate_at": None}
     if run := old.get("run"):
-        settings = {"monitor_mode": None, **run["settings"]}
+        settings = {"monitor_mode": None, "truncate": False, **run["settings"]}
         new["run"] = {**run, "settings": settings, "cleaning_edition": 1}
     return new

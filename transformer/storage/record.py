@@ -115,6 +115,10 @@ class Record:
     task: Task = "translation"
     protect: bool  # whether translating masks placeholders and tags, unless it is told otherwise
     split: bool = True  # whether it goes sentence by sentence, unless it is told otherwise
+    verbatim: bool = False  # whether its text is as written, and not normalised to one line
+    targets: Literal["sentences", "words", "symbols"] | None = None  # which choose its metrics
+    columns: tuple[str, ...] | None = None  # of its table, as --columns names them
+    truncate_at: int | None = None  # tokens, if longer sources are cut
     origin: Pretrained | None = None
     data: Data = Data()
     run: Run | None = None

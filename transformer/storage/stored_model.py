@@ -103,6 +103,12 @@ class StoredModel:
         """The most tokens in a translation. It is fixed, so no sentence depends on its batch."""
         return min(usual_limits(self.record.longest).target, self._room.target + 1)
 
+    def output_limit(self, least: int, most: int | None) -> int:
+        """Return the most ids of an output, with its tags, for --min-tokens and --max-tokens."""
+        if most:
+            return most + len(self.tags.target)
+        return max(self.target_limit, min(self.target_limit + least, self.position_limit))
+
     @property
     def position_limit(self) -> int:
         """The most tokens that can be scored: CTranslate2 holds its positions in a table."""

@@ -7,11 +7,14 @@ _BREAKS = re.compile("[\x00-\x20\x85\u2028\u2029]+")
 _TAG = re.compile(r"(<2[A-Za-z][\w-]{1,15}>|>>[a-z]{2,3}(_[A-Za-z]{2,4})?<<) ?(?=\S)")
 
 
-def normalize(text: str) -> str:
-    """Return the text in NFC, on one line, with single spaces."""
-    if not text.isprintable() or "  " in text:
+def normalize(text: str, verbatim: bool = False) -> str:
+    """Return the text in NFC, on one line, with single spaces; or, if `verbatim`, as it is."""
+    if verbatim or not text.isprintable() or "  " in text:
         # The round trip replaces lone surrogates, which JSON and command lines can carry.
-        text = _BREAKS.sub(" ", text.encode(errors="replace").decode())
+        text = text.encode(errors="replace").decode()
+        if verbatim:
+            return text
+        text = _BREAKS.sub(" ", text)
     return unicodedata.normalize("NFC", text.strip())
 
 

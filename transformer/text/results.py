@@ -5,6 +5,8 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from transformer.errors import InputError
+
 MAX_LINE = 50_000  # characters: about 8,000 words
 
 
@@ -14,6 +16,7 @@ class Problem(enum.Enum):
     UNENDED = enum.auto()  # the output ran on until it was cut
     UNFIT = enum.auto()  # for its file
     WITHHELD = enum.auto()  # as the user asked
+    TRUNCATED = enum.auto()  # the input, as the user asked
     IN_PIECES = enum.auto()
     DOUBTFUL = enum.auto()  # anything else that a reviewer should look at
 
@@ -99,6 +102,13 @@ class Result:
 @dataclass(frozen=True)
 class RankedResult(Result):
     hypotheses: tuple[Hypothesis, ...]
+
+
+def refuse_too_long(results: Sequence[Result]) -> None:
+    """Raise an error for the first text that has no answer at all, because of its length."""
+    for number, result in enumerate(results, 1):
+        if Problem.TOO_LONG in result.problems and not result.translation.strip():
+            raise InputError(f"Text {number}: {result.warnings[0]}. Shorten it.")
 
 
 def of_lines(lines: Sequence[Result]) -> Result:

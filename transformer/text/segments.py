@@ -1,6 +1,7 @@
 """What passes between a file and a translator."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -45,3 +46,14 @@ class Entry(NamedTuple):
 
 def mark(role: Role, number: int) -> str:
     return f"{_SIGNS[role]}{number}\ufdd4"
+
+
+class Several(str):
+    """A text with alternatives: a cell's list of references, or a search's best outputs."""
+
+    texts: tuple[str, ...]
+
+    def __new__(cls, texts: Sequence[str]) -> "Several":
+        first = super().__new__(cls, texts[0] if texts else "")
+        first.texts = tuple(texts)
+        return first

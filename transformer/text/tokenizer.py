@@ -15,11 +15,21 @@ from transformer.text.normalizing import split_tag
 _FIXED_PIECES = 4 + 256  # the special ids, and the bytes that spell any character
 # SentencePiece writes a space as U+2581, so a real U+2581 travels as a Unicode noncharacter.
 _SPACE_MARK, _STAND_IN = "\u2581", "\ufdd0"
+BREAKS, INDENT = "\n\r\t", "  "
 _PLAINER = {
     **dict.fromkeys("’‘‚‹›", "'"),
     **dict.fromkeys("“”„«»", '"'),
     **dict.fromkeys("–—", "-"),
 }
+
+
+def as_spelled(text: str) -> str:
+    """Return the text as SentencePiece is given it."""
+    return text.replace(_SPACE_MARK, _STAND_IN)
+
+
+def typed_tags(texts: Iterable[str]) -> list[str]:
+    return sorted({split_tag(text)[0].strip() for text in texts} - {""})
 
 
 class Tokenizer:
@@ -40,13 +50,16 @@ class Tokenizer:
     ) -> "Tokenizer":
         """Learn at most `vocab_size` pieces, and more only where that holds too few letters.
 
-        `tags` become ids that no text can spell. A tag that is typed into the text is one piece.
+        `tags` become ids that no text can spell. A tag that is typed into the text is one piece,
+        and so is a line break or a tab.
         """
-        typed = sorted({split_tag(sentence)[0].strip() for sentence in sentences} - {""})
-        symbols: dict[str, Any] = {"control_symbols": list(tags), "user_defined_symbols": typed}
-        fixed = _FIXED_PIECES + len(tags) + len(typed)
-        sentences = [sentence.replace(_SPACE_MARK, _STAND_IN) for sentence in sentences]
+        sentences = list(map(as_spelled, sentences))
         counts = Counter("".join(sentences))
+        whole = [*typed_tags(sentences), *filter(counts.__contains__, BREAKS)]
+        symbols: dict[str, Any] = {"control_symbols": list(tags), "user_defined_symbols": whole}
+        if any(INDENT in sentence for sentence in sentences):  # so that indentation gets pieces
+            symbols["allow_whitespace_only_pieces"] = True
+        fixed = _FIXED_PIECES + len(tags) + len(whole)
         # Letters get up to three quarters of the room; the rarest beyond that are spelled in bytes.
         room = max((vocab_size - fixed) * 3 // 4, 64)
         rare = {ord(letter): " " for letter, _ in counts.most_common()[room:]}
@@ -105,17 +118,31 @@ class Tokenizer:
         letters = {letter for c in characters for letter in self._processor.normalize(c)}
         return {c for c in letters if self.special.unknown in self._processor.encode(c)}
 
+    def without_a_piece(self, characters: Iterable[str]) -> set[str]:
+        """Return the characters that are unknown, or that are spelled in bytes."""
+        letters = {letter for c in characters for letter in self._processor.normalize(c)}
+        return {letter for letter in letters if not self.has_piece(letter)}
+
+    def rewritten(self, characters: Iterable[str]) -> set[str]:
+        """Return the characters that become others before they are looked up, as ² becomes 2."""
+        spelled = {as_spelled(c) for c in characters if len(c) == 1} - {" "}
+        return {c for c in spelled if self._processor.normalize(c).lstrip(_SPACE_MARK) != c}
+
     @property
     def banned(self) -> list[int]:
-        """The ids that a translation never holds: those that are no text, and line breaks."""
+        """The ids that no output holds: those that are no text, and line breaks it never saw."""
         control = self._processor.is_control(list(range(len(self))))
         marks = [i for i, is_mark in enumerate(control) if is_mark and i != self.special.end]
-        return sorted({PAD, self.special.unknown, *marks, *self.ids(["<0x0A>", "<0x0D>"])})
+        breaks = self.ids(f"<0x{ord(c):02X}>" for c in "\n\r" if not self.has_piece(c))
+        return sorted({PAD, self.special.unknown, *marks, *breaks})
 
     @functools.cached_property
-    def is_of_letters(self) -> bool:
-        pieces = self.pieces(range(min(len(self), 2 * _FIXED_PIECES)))
-        return all(len(piece) == 1 or piece.startswith(("<", ">>")) for piece in pieces)
+    def spells_out(self) -> bool:
+        """Whether it goes letter by letter, apart from a few symbols."""
+        from sentencepiece import sentencepiece_model_pb2
+
+        spec = sentencepiece_model_pb2.ModelProto.FromString(self.model).trainer_spec  # type: ignore[attr-defined]
+        return spec.model_type == spec.CHAR
 
     @functools.cached_property
     def _has_tags(self) -> bool:

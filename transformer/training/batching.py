@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from transformer.text.ids import USUAL
 from transformer.training.shapes import Batch, Shaped, buckets, fill, ladder
 
 if TYPE_CHECKING:  # it loads TensorFlow, which preparing data does not need
+    from transformer.text.metrics import Metric
     from transformer.training.adapter import ModelAdapter
 
 RUN = 4  # with fixed shapes, this many batches of one shape follow each other, for one call to take
@@ -49,6 +50,13 @@ class Description(Protocol):
     @property
     def vocab_sizes(self) -> tuple[int, int]: ...
 
+    @property
+    def metrics(self) -> list["Metric"]: ...
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """What was chosen for the run, for trackers to log."""
+
     def detokenize(self, ids: list[int]) -> str:
         """Return a target's text, for validation's scores."""
 
@@ -77,6 +85,7 @@ class Batches:
     skips_unused_ids: bool = True
     most_shapes: int | None = None
     description: Description | None = field(default=None, repr=False)
+    unfit_targets: tuple[str, ...] = field(default=(), repr=False)  # of pairs that were left out
 
     def recut(self, fixed_shapes: bool, batch_tokens: int | None = None) -> "Batches":
         """Return the same pairs, cut into batches for another device."""

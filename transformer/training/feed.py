@@ -3,12 +3,13 @@
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
+from transformer.config.options import TrainerOptions
 from transformer.errors import InputError
 from transformer.layers.keras_model import in_order
 from transformer.training.adapter import ModelAdapter
@@ -16,6 +17,9 @@ from transformer.training.batching import Batches
 from transformer.training.checks import as_batch, check_vocab_sizes, fitted_batch
 from transformer.training.placement import Placement
 from transformer.training.shapes import Batch, unlabelled
+
+if TYPE_CHECKING:
+    from transformer.text.metrics import Metric
 
 CPU_HELD_OUT_TOKENS = 512  # small batches have less padding, and share out evenly to the cores
 Detokenize = Callable[[list[int]], str]
@@ -27,6 +31,8 @@ class HeldOut:
     given: int  # ids at the start of a target that decoding is fed: the start, and any tags
     end_token: int | None
     detokenize: Detokenize | None
+    metrics: Sequence["Metric"] = ()  # of its text, of which the first picks the best weights
+    unfit_targets: Sequence[str] = ()  # of the pairs that no batch holds, which count as wrong
 
 
 class Feed:
@@ -121,7 +127,7 @@ def read_held_out(
     name: str,
     adapter: ModelAdapter,
     placement: Placement,
-    micro_batches: int,
+    options: TrainerOptions,
     end_token: int | None,
     detokenize: Detokenize | None,
 ) -> HeldOut:
@@ -129,7 +135,7 @@ def read_held_out(
     given = 1
     if isinstance(data, Batches):
         # A held-out batch is computed on one device, and all at once.
-        tokens = max(data.batch_tokens // (placement.replicas * micro_batches), 1)
+        tokens = max(data.batch_tokens // (placement.replicas * options.micro_batches), 1)
         tokens = min(tokens, CPU_HELD_OUT_TOKENS) if placement.is_plain_cpu else tokens
         data, given = data.recut(placement.fixed_shapes, tokens), len(data.frame.before[1])
     feed = Feed(data, name, adapter, placement)
@@ -140,7 +146,16 @@ def read_held_out(
         raise InputError(f"{name} holds only padding.")
     if feed.description:
         end_token, detokenize = data.frame.end[1], detokenize or feed.description.detokenize
-    return HeldOut(batches, given, end_token, detokenize)
+    if not detokenize:
+        if options.text_metrics:
+            raise InputError("text_metrics needs end_token and detokenize, to get the text.")
+        return HeldOut(batches, given, end_token, None)
+    from transformer.text.metrics import usual_metrics, with_asked
+
+    usual = feed.description.metrics if feed.description else usual_metrics("translation", "")
+    metrics = with_asked(usual, options.text_metrics, options.monitor)
+    unfit = data.unfit_targets if isinstance(data, Batches) else ()
+    return HeldOut(batches, given, end_token, detokenize, metrics, unfit)
 
 
 def _epoch_of(dataset: keras.utils.PyDataset) -> Iterator[Any]:

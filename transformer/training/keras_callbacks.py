@@ -7,6 +7,7 @@ from typing import Any
 import keras
 import numpy as np
 
+from transformer.config.architecture import SHAPE
 from transformer.console import warn
 from transformer.errors import InputError
 from transformer.storage.variables import swapped
@@ -33,7 +34,6 @@ class KerasCallbacks(Callback):
         self._loop, self._state = loop, loop.state
         self._parts, self._stopping = loop.parts, loop.stopping
         self._model = _Compiled(loop.parts.adapter.model, loop.parts.rate.optimizer)
-        self._epochs = loop.options.epochs
         for callback in callbacks:
             _check(callback, loop)
         # Figures for each step make the host wait for the device, so only those who ask get them.
@@ -57,11 +57,19 @@ class KerasCallbacks(Callback):
         return None
 
     def on_train_begin(self, trainer: Any) -> None:
+        loop, shape = self._loop, self._parts.adapter.architecture
+        description, rate = loop.data.train.description, self._parts.rate
+        params = {
+            **loop.options.with_role("identity", "budget"),
+            **({name: getattr(shape, name) for name in SHAPE} if shape else {}),
+            "optimizer": type(rate.optimizer).__name__,
+            "learning_rate": rate.peak or rate.value,
+            **(description.settings if description else {}),
+            **{"epochs": loop.options.epochs, "steps": loop.steps_per_epoch, "verbose": 0},
+        }
         for callback in self._callbacks.values():
             callback.set_model(self._model)
-            callback.set_params(
-                {"epochs": self._epochs, "steps": self._loop.steps_per_epoch, "verbose": 0}
-            )
+            callback.set_params(dict(params))
             if self._state.step and isinstance(callback, keras.callbacks.CSVLogger):
                 callback.append = True
         self._tell("on_train_begin", {})

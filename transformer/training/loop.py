@@ -183,7 +183,7 @@ class Loop:
         if self._is_epoch_over:
             state.epoch, state.index = epoch, 0
         self._decide_whether_to_stop()
-        is_due = self._is_epoch_over and epoch % self.options.valid_every_epochs == 0
+        is_due = self._is_epoch_over and epoch % (self.options.valid_every_epochs or 1) == 0
         if is_due or self._is_finished():
             self._validate(epoch)
             self._decide_whether_to_stop()
@@ -197,6 +197,7 @@ class Loop:
         if self.data.test and self._is_finished():
             with self._best.in_model():
                 scores = self.parts.validator.evaluate(self.data.test)
+            state.intervals["test"] = self.parts.validator.intervals
             row |= {f"test_{name}": value for name, value in scores.items()}
             state.history = _with_same_keys([*state.history[:-1], row])
 
@@ -258,6 +259,7 @@ class Loop:
                 row[name] = value if state.step else None
         if self.data.valid:
             row |= self.parts.validator.row(self.data.valid, self._average, state.step)
+            state.intervals[str(state.step)] = self.parts.validator.intervals
         state.validations.append(row)
         if row[self.stopping.metric] is not None:
             self.stopping.judge(row)

@@ -48,7 +48,7 @@ class LearningRate:
     ) -> None:
         self.optimizer, self._options, self.scheduled = optimizer, options, scheduled
         self._is_number = isinstance(optimizer.learning_rate, keras.Variable)
-        self._peak = 0.0
+        self.peak = 0.0
         if scheduled and not self._is_number:
             raise InputError("The optimizer has a schedule of its own, so leave `schedule` out.")
 
@@ -71,10 +71,10 @@ class LearningRate:
 
     def planned(self, step: int, progress: Sequence[float]) -> list[float] | None:
         """Return the rates of the updates that take the run through `progress`, if we set them."""
-        if not self._peak:
+        if not self.peak:
             return None
         return [
-            learning_rate(self._options, self._peak, step + i, *progress[i : i + 2])
+            learning_rate(self._options, self.peak, step + i, *progress[i : i + 2])
             for i in range(len(progress) - 1)
         ]
 
@@ -82,12 +82,12 @@ class LearningRate:
     def fitting(self) -> Iterator[None]:
         """Enclose a `fit`, from before it restores anything, to note the rate that was asked."""
         self._asked = self.value
-        self._peak = self._asked if self.scheduled else 0.0
+        self.peak = self._asked if self.scheduled else 0.0
         try:
             yield
         finally:
-            if self._peak:  # or the next run on this optimizer would peak where this one ends
-                self.set(self._peak)
+            if self.peak:  # or the next run on this optimizer would peak where this one ends
+                self.set(self.peak)
 
     def settle(self, state: State) -> None:
         """Choose between the saved rate and the caller's.

@@ -20,6 +20,8 @@ class State(tf.train.experimental.PythonState):
     epoch_validating: float = 0.0  # seconds of this epoch that went to validation
     history: list[Row] = dataclasses.field(default_factory=list)
     validations: list[Row] = dataclasses.field(default_factory=list)
+    # The metrics' intervals and their number of sentences, by a validation's step or "test".
+    intervals: dict[str, Row] = dataclasses.field(default_factory=dict)
     best: Row | None = None  # the validation that found the best weights
     mark: list[float] | None = None  # the rank that counts as improvement once it is beaten
     stale: int = 0  # validations since then

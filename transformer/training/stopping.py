@@ -1,7 +1,7 @@
 """How far a run has come, whether it improves, and when it ends."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from transformer.config.options import TrainerOptions
 from transformer.console import count
@@ -18,12 +18,17 @@ class Stopping:
     """Reads and updates `state` alone, so a resumed run decides as an unbroken one would."""
 
     def __init__(
-        self, options: TrainerOptions, state: State, metric: str | None, criteria: Criteria
+        self,
+        options: TrainerOptions,
+        state: State,
+        metric: str | None,
+        criteria: Criteria,
+        text_modes: Mapping[str, str | None],
     ) -> None:
-        """`metric` is the column that is watched, if any."""
+        """`metric` is the column that is watched, if any. `text_modes` are by a metric's name."""
         self._options, self._state, self.metric = options, state, metric
         self.requested: str | None = None  # why a callback wants the run to end
-        self._criteria = criteria
+        self._criteria, self._text_modes = criteria, text_modes
         self._figure = metric.split("_", 1)[1] if metric else "loss"
         mode = self.mode_of(self._figure)
         if mode is None:
@@ -40,7 +45,7 @@ class Stopping:
     def mode_of(self, figure: str) -> str | None:
         """Return whether a figure is best at its "min" or its "max"; None if nobody has said."""
         asked = self._options.monitor_mode if figure == self._figure else None
-        return self._criteria.mode_of(figure) or asked
+        return self._text_modes.get(figure, self._criteria.mode_of(figure)) or asked
 
     def reason(self) -> str | None:
         """Return why the run is over, or None while it is not."""
@@ -119,14 +124,14 @@ class Stopping:
 
 
 def watched_column(
-    options: TrainerOptions, validated: Sequence[str], extras: Sequence[str]
+    options: TrainerOptions, validated: Sequence[str], extras: Sequence[str], usual: str
 ) -> str | None:
     """Return the column of the history that picks the best weights and stops the run."""
     columns = [f"valid_{name}" for name in validated]
     columns += [f"train_{name}" for name in ("loss", "accuracy", *extras)]
     if options.monitor is None:
         if validated:
-            return "valid_chrf" if "chrf" in validated else "valid_loss"
+            return f"valid_{usual}"
         return "train_loss" if options.patience or options.stop_at is not None else None
     for column in columns:
         if column.lower() in (options.monitor.lower(), f"valid_{options.monitor}".lower()):
@@ -134,5 +139,5 @@ def watched_column(
     known = ", ".join(column.removeprefix("valid_") for column in columns)
     raise InputError(
         f"monitor (--monitor) must be one of {known}, not {options.monitor!r}. "
-        "Others need validation data, end_token and detokenize."
+        "Others need validation data, end_token and detokenize, or to be named in --metrics."
     )

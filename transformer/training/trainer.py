@@ -58,8 +58,9 @@ class Trainer:
     which gets our schedule. `epochs` is the total, over all calls of `fit`. `init_from` is another
     run's folder, or weights by name, to fine-tune.
 
-    `end_token` and `detokenize` (from a list of ids to text) let validation decode and score text.
-    The batches of `transformer.prepare` bring their own. `losses` and `metrics` map names to
+    `end_token` and `detokenize` (from a list of ids to text) let validation decode and score text,
+    by `text_metrics` too. The batches of `transformer.prepare` bring their own two.
+    `losses` and `metrics` map names to
     functions of `(real, pred)`; the losses are added to the cross-entropy with their
     `loss_weights`. Keras's own metrics and callbacks work too. `save_frozen_once` leaves large
     frozen embeddings out of the checkpoints, and keeps them in one file.
@@ -285,15 +286,17 @@ class Trainer:
         )
         step = self._build_step(splits.train.first, splits.train)
         validated = parts.validator.names(splits.valid) if splits.valid else []
-        metric = watched_column(options, validated, self._criteria.extras)
-        stopping = Stopping(options, parts.checkpoints.state, metric, self._criteria)
+        modes = {one.name: one.mode for one in splits.valid.metrics} if splits.valid else {}
+        metric = watched_column(
+            options, validated, self._criteria.extras, next(iter(modes), "loss")
+        )
+        stopping = Stopping(options, parts.checkpoints.state, metric, self._criteria, modes)
         self._loop = Loop(parts, splits, options, stopping, self._average)
         return self._loop, step
 
     def _held_out(self, data: Any, name: str) -> HeldOut:
         parts, decoding = self._parts, (self._end_token, self._detokenize)
-        micro_batches = self._options.micro_batches
-        return read_held_out(data, name, parts.adapter, parts.placement, micro_batches, *decoding)
+        return read_held_out(data, name, parts.adapter, parts.placement, self._options, *decoding)
 
     def _build_step(self, batch: Batch, feed: Feed | None = None) -> TrainStep:
         """Make, once, what only training needs: the optimizer's state and the graph."""

@@ -2,7 +2,9 @@
 
 import dataclasses
 import math
+import operator
 import time
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
@@ -13,7 +15,6 @@ from transformer import machine
 from transformer.config.options import TrainerOptions
 from transformer.model import TARGET
 from transformer.storage.variables import swapped
-from transformer.text import scoring
 from transformer.text.ids import pad
 from transformer.training.adapter import ModelAdapter
 from transformer.training.average import AVERAGE_EVERY, Average
@@ -28,6 +29,8 @@ from transformer.training.step.objective import Criteria, Sums
 SAMPLE = 500  # sentences to decode, unless `valid_sample` says
 DECODED_TOGETHER = 128
 LARGE_GROUP_TOKENS = 400
+GROUP_ATTENTION = 2**22  # pairs of source positions in a group, which bounds its memory
+RESAMPLES = 200
 TRIAL_TOKENS = 4000  # few will do, for the weights and their average read the same ones
 _IdPair = tuple[list[int], list[int]]
 
@@ -52,15 +55,16 @@ class Validator:
         self._shapes = placement.shapes()
         self.graphs: dict[np.dtype, Callable] = {}
         self._criteria = criteria
+        self.intervals: Row = {}  # of the latest scores of text, with their number of "sentences"
 
     def names(self, data: HeldOut) -> list[str]:
         """Return the figures that a validation on `data` gives."""
         names = ["loss", "perplexity", "accuracy", *self._criteria.extras]
         if data.detokenize:
-            names += ["bleu", "chrf", "wer", "cer"]
+            names += ["bleu", "chrf", "wer", "cer", *(metric.name for metric in data.metrics)]
         if data.end_token is not None:
             names += ["exact_match", "precision", "recall", "f1"]
-        return names
+        return list(dict.fromkeys(names))
 
     def row(self, data: HeldOut, average: Average | None, step: int) -> Row:
         """Return the figures of the weights or, if that has a lower loss, of their average."""
@@ -108,11 +112,25 @@ class Validator:
             for group in groups
             for _, target in group
         ]
-        scores = {"exact_match": scoring.exact_match(outputs, references)}
-        if data.detokenize:
-            texts = [_text(data.detokenize(ids)) for ids in outputs]
-            scores = scoring.text_scores(texts, [_text(data.detokenize(i)) for i in references])
-        return {**scores, **scoring.token_scores(outputs, references)}
+        if not data.detokenize:
+            exact = sum(map(operator.eq, outputs, references)) / len(references)
+            return {"exact_match": exact, **token_scores(outputs, references)}
+        unfit = () if most else data.unfit_targets
+        texts = [_text(data.detokenize(ids)) for ids in outputs] + [""] * len(unfit)
+        right = [_text(data.detokenize(ids)) for ids in references] + list(unfit)
+        return self._text_scores(data, texts, right) | token_scores(outputs, references)
+
+    def _text_scores(self, data: HeldOut, texts: list[str], right: list[str]) -> dict[str, float]:
+        from transformer.text.metrics import resampled, with_recorded
+
+        references, every = [[text] for text in right], np.arange(len(texts))
+        scorers = {one.name: one.measure(texts, references) for one in with_recorded(data.metrics)}
+        scores = {name: scorer(every) for name, scorer in scorers.items()}
+        self.intervals = {"sentences": len(texts)}
+        for metric in data.metrics[:2]:
+            draws = resampled([scorers[metric.name]], every, RESAMPLES)
+            self.intervals[metric.name] = metric.interval(scores[metric.name], draws)
+        return scores
 
     def evaluate(self, data: HeldOut) -> dict[str, float]:
         """Return every figure, on all of the data, and the time that a sentence took."""
@@ -131,12 +149,12 @@ class Validator:
         A group runs until its longest output ends. For a large model on a CPU that is slow, so its
         groups are small, and have targets of like length.
         """
-        if not (self._placement.is_plain_cpu and machine.is_large(self._model.count_params())):
-            starts = range(0, len(sample), DECODED_TOGETHER)
-            return [sample[first : first + DECODED_TOGETHER] for first in starts]
-        rest, groups = sorted(sample, key=lambda row: -len(row[1])), []
+        is_slow = self._placement.is_plain_cpu and machine.is_large(self._model.count_params())
+        rest, groups = sorted(sample, key=lambda row: -len(row[1])) if is_slow else sample, []
         while rest:
-            size = max(LARGE_GROUP_TOKENS // len(rest[0][1]), 8)
+            size = max(LARGE_GROUP_TOKENS // len(rest[0][1]), 8) if is_slow else DECODED_TOGETHER
+            longest = max(len(source) for source, _ in rest[:size])
+            size = min(size, max(GROUP_ATTENTION // longest**2, 1))
             groups.append(rest[:size])
             rest = rest[size:]
         return groups
@@ -174,6 +192,18 @@ class Validator:
         sources, targets = map(pad, zip(*rows, strict=True), least)
         longest = targets.shape[1] * 5 // 4 + 2
         return self._predict(sources, targets[:, :given], longest, end_token).tolist()
+
+
+def token_scores(outputs: list[list[int]], references: list[list[int]]) -> dict[str, float]:
+    """Return the precision, recall and F1 of the tokens in each sentence, in any order."""
+    pairs = zip(outputs, references, strict=True)
+    shared = sum((Counter(output) & Counter(right)).total() for output, right in pairs)
+    written, wanted = sum(map(len, outputs)), sum(map(len, references))
+    return {
+        "precision": shared / max(written, 1),
+        "recall": shared / max(wanted, 1),
+        "f1": 2 * shared / max(written + wanted, 1),
+    }
 
 
 def _content(ids: list[int], end_token: int) -> list[int]:

@@ -110,6 +110,11 @@ class _Cutter:
         if known := self._known(line):
             yield known
             return
+        is_whole = rules.verbatim and not (self._split or rules.protect)
+        if is_whole and line.strip():
+            text = rules.glossary.condense(spans.condense(line, rules.codes(line)), spans)
+            yield Sentence(normalize(text, verbatim=True), spans, rules, self._guarded)
+            return
         tag, line = split_tag(line)
         text = spans.condense(line, rules.codes(line))
         if not normalize(text):

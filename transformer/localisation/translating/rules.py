@@ -32,6 +32,7 @@ class Model:
 class Rules:
     task: Task
     protect: bool  # without it, only a file's own codes and the glossary's terms are masked
+    verbatim: bool  # whether the model reads text as it is written
     languages: Languages
     alphabet: Alphabet  # of the source
     spelling: Spelling  # of the target

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from transformer.reading.packing import File
 from transformer.reading.request import Pair, Request
+from transformer.reading.text import checked
 from transformer.reading.xml_stream import elements
 
 
@@ -19,7 +20,7 @@ def read_qt(file: File, request: Request) -> Iterator[Pair]:
         if target and target.strip():
             request.place = message.sourceline
             pair = message.findtext("source", ""), target
-            yield request.text(pair[order[0]], file), request.text(pair[order[1]], file)
+            yield checked(pair[order[0]], file), checked(pair[order[1]], file)
         else:
             left_out += 1
     request.left_out(file, left_out, "unfinished and vanished messages")

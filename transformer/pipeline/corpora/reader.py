@@ -76,6 +76,8 @@ class Reader:
     ) -> None:
         self.source_lang = source_lang
         self.target_lang = target_lang
+        self.columns: tuple[str, ...] | None = None  # of a table, once a pair has been read
+        self.is_joined = False
         self.notes: list[str] = []
         self.warnings: list[str] = []
         sheet = None if sheet is None else str(sheet)
@@ -109,10 +111,7 @@ class Reader:
         return self._pass(replace(self._request))
 
     def entries(self) -> Iterator[tuple[Any, ...]]:
-        """Return the pairs as they were written.
-
-        Those of a catalogue also have a context and a form.
-        """
+        """Return the pairs for a memory. Those of a catalogue also have a context and a form."""
         return self._pass(replace(self._request, verbatim=True))
 
     def place(self) -> str:
@@ -129,6 +128,7 @@ class Reader:
         for files in corpora:
             if (pairs := self._begun(files, request, alone=len(self._corpora) == 1)) is not None:
                 self.source_lang, self.target_lang = request.source_lang, request.target_lang
+                self.columns, self.is_joined = request.chosen_columns, request.is_joined
                 found, self._reading = True, (files[0], request)
                 yield from pairs
         if not found:
@@ -187,6 +187,7 @@ def read_pairs(
         source_lang: The code or name of the language to translate from.
         target_lang: The code or name of the language to translate into.
         columns: The source and target columns, by name or number from 1: "a,b" or a sequence.
+            "a+b,c" joins two into the source, with a tab between.
         encoding: The encoding of text that is not UTF-8.
         sheet: The sheet of a workbook, by name or number from 1.
 

@@ -7,11 +7,13 @@ from itertools import chain, islice, pairwise
 from typing import Any
 
 from transformer.errors import InputError
-from transformer.reading.packing import ALWAYS_UNPACKED, File
+from transformer.reading.packing import ALWAYS_UNPACKED, File, existing_file, suffix_of
 from transformer.reading.request import SAMPLE_SIZE, Pair, Request, split_named_by
+from transformer.reading.tables.columns import source_cells
 from transformer.reading.tables.header import fold
 from transformer.reading.tables.table import read_table
 from transformer.reading.text import MAX_LINE, lines, text_blocks, too_long
+from transformer.text.segments import Several
 
 Record = tuple[int, Any]  # its line or place, from 1, and its value
 
@@ -39,6 +41,25 @@ def read_json(file: File, request: Request) -> Iterator[Pair]:
     if is_lines or not head:
         return _read_records(file, _json_lines(file), request, "line")
     return _read_records(file, _json_document(file, request), request, "record")
+
+
+def is_json_lines(name: str) -> bool:
+    return suffix_of(name) in (".jsonl", ".ndjson")
+
+
+def read_field(path: str, encoding: str | None, side: str | None) -> Iterator[str]:
+    """Yield a text from each line of JSON: the string itself, or the keys that `side` joins."""
+    (file,) = existing_file(path, encoding).contents()
+    for number, record in _json_lines(file):
+        if isinstance(record, str):
+            yield record
+            continue
+        if isinstance(record, dict) and isinstance(record.get("messages"), list):
+            record["messages"].append({"role": "assistant"})  # which is to answer the last turn
+        record = (_turns(record) or [record])[-1]
+        cells = _flatten(record) if isinstance(record, dict) else {}
+        texts = source_cells(f"{file}, line {number}", cells, side)
+        yield "\t".join(texts)
 
 
 def _json_lines(file: File) -> Iterator[Record]:
@@ -127,26 +148,32 @@ def _parquet_rows(file: File) -> Iterator[dict[str, Any]]:
         groups = list(map(table.metadata.row_group, range(table.num_row_groups)))
         file.check_unpacked(sum(group.total_byte_size for group in groups))
         # The size that a file states is that of its encoded values, and one long value may serve
-        # every row. So lists, which are never text, stay unread, and a batch has only as many
+        # every row. So lists that are no text stay unread, and a batch has only as many
         # rows as would fit if each were as large as its whole group.
         columns = [column.path for column in table.schema if not column.max_repetition_level]
         maps = [field.name for field in table.schema_arrow if types.is_map(field.type)]
+        lists = [
+            field.name
+            for field in table.schema_arrow
+            if types.is_list(field.type) and types.is_string(field.type.value_type)
+        ]
+        repeated = maps + lists
         blank, decoded = dict.fromkeys(table.schema_arrow.names), 0
         for number, group in enumerate(groups):
             parts = map(group.column, range(group.num_columns))
-            values = sum(p.num_values for p in parts if p.path_in_schema.split(".")[0] in maps)
+            values = sum(p.num_values for p in parts if p.path_in_schema.split(".")[0] in repeated)
             if (each := values // max(group.num_rows, 1) + 1) > SAMPLE_SIZE:
-                raise InputError(f"{file} has over {SAMPLE_SIZE} keys. Write a row for each pair.")
+                raise InputError(f"{file} has over {SAMPLE_SIZE} values a row. Write one a pair.")
             rows = min(max(ALWAYS_UNPACKED // max(group.total_byte_size * each, 1), 1), SAMPLE_SIZE)
-            for batch in table.iter_batches(rows, [number], columns + maps, use_threads=False):
+            for batch in table.iter_batches(rows, [number], columns + repeated, use_threads=False):
                 records = [r | {m: dict(r[m] or ()) for m in maps} for r in batch.to_pylist()]
                 file.check_unpacked(decoded := decoded + sum(map(_size, records)))
                 yield from (blank | record for record in records)
 
 
 def _size(value: Any) -> int:
-    if isinstance(value, dict):
-        return sum(map(_size, value.values()))
+    if isinstance(value, dict | list):
+        return sum(map(_size, value.values() if isinstance(value, dict) else value))
     return len(value) if isinstance(value, str | bytes) else 1
 
 
@@ -203,8 +230,10 @@ def _turns(record: Any) -> list[dict[str, str]]:
         for turn in (chat if isinstance(chat, list) else [])
         if isinstance(turn, dict)
     ]
+    rules = [text for role, text in turns if role in ("system", "developer")]
+    system = {"system": "\n".join(rules)} if rules else {}
     return [
-        {"source": question, "target": reply}
+        {**system, "source": question, "target": reply}
         for (first, question), (second, reply) in pairwise(turns)
         if first in ("user", "human") and second in ("assistant", "gpt", "model")
     ]
@@ -228,6 +257,8 @@ def _flatten(record: dict[str, Any]) -> dict[str, str]:
 
 
 def _cell(value: Any) -> str:
+    if value and isinstance(value, list) and all(isinstance(item, str) for item in value):
+        return Several(value)
     if isinstance(value, bytes):  # older writers of Parquet do not mark their text as such
         with contextlib.suppress(UnicodeError):
             return value.decode()

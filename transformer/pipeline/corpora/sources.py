@@ -1,6 +1,7 @@
 """From the data options to streams of pairs: files, TFDS, a list, or the starter corpus."""
 
 import hashlib
+import itertools
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -12,6 +13,7 @@ from transformer.console import Say, warn
 from transformer.errors import InputError
 from transformer.pipeline.corpora.reader import Reader
 from transformer.reading.request import Pair
+from transformer.reading.text import one_line
 from transformer.text.languages import Languages
 from transformer.text.normalizing import normalize
 
@@ -21,10 +23,10 @@ SPLIT_NAMES = {"train": "training data", "valid": "validation data", "test": "te
 
 
 class Sources:
-    """Each split's pairs, normalised. A split that the options do not name is absent."""
+    """Each split's pairs, normalised unless `verbatim`. A split that is not named is absent."""
 
-    def __init__(self, options: DataOptions) -> None:
-        self._options = options
+    def __init__(self, options: DataOptions, verbatim: bool = False) -> None:
+        self._options, self.verbatim = options, verbatim
         self._languages = options.source_lang, options.target_lang
         self._splits: dict[str, Iterable[Pair]] = {}
         self.fingerprints: dict[str, str] = {}  # of each split that has been read to its end
@@ -45,10 +47,20 @@ class Sources:
     @property
     def languages(self) -> Languages:
         """As given or, once the training data has been read, as it names them."""
-        train = self._splits["train"]
-        if not isinstance(train, Reader):
+        if not (train := self.reader):
             return self._languages
         return self._languages[0] or train.source_lang, self._languages[1] or train.target_lang
+
+    @property
+    def reader(self) -> Reader | None:
+        """That of the training data, if it is in files."""
+        train = self._splits["train"]
+        return train if isinstance(train, Reader) else None
+
+    def first_pairs(self, most: int) -> list[Pair]:
+        """Return the start of the training data as it was written, without empty sides."""
+        pairs = itertools.islice(self._splits["train"], most)
+        return [(source, target) for source, target in pairs if source.strip() and target.strip()]
 
     def report(self, say: Say) -> None:
         """Tell what the readers chose and left out."""
@@ -60,10 +72,18 @@ class Sources:
     def read(self, split: str) -> Iterator[Pair]:
         if split != "train":
             self._open(split)  # again, to take the direction that the training data has settled
-        digest = hashlib.sha256()
-        for source, target in self._splits[split]:
-            source, target = normalize(source), normalize(target)
-            digest.update(f"{source}\t{target}\n".encode())
+        digest, pairs = hashlib.sha256(), self._splits[split]
+        between = "\0" if self.verbatim else "\t"
+
+        def cleaned(text: str) -> str:
+            if self.verbatim:
+                return normalize(text, verbatim=True) if text.strip() else ""
+            has_lines = isinstance(pairs, Reader) and not text.isprintable()
+            return normalize(one_line(text) if has_lines else text)
+
+        for source, target in pairs:
+            source, target = cleaned(source), cleaned(target)
+            digest.update(f"{source}{between}{target}\n".encode())
             yield source, target
         self.fingerprints[split] = digest.hexdigest()
 

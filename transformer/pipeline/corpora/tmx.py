@@ -8,6 +8,7 @@ from transformer.errors import InputError
 from transformer.localisation.formats.xml_codes import segment_entries
 from transformer.reading.packing import File
 from transformer.reading.request import SAMPLE_SIZE, OtherLanguage, Pair, Request
+from transformer.reading.text import checked
 from transformer.reading.xml_stream import Element, elements
 from transformer.text.languages import Language
 
@@ -48,7 +49,7 @@ def read_tmx(file: File, request: Request) -> Iterator[Pair]:
             request.place = unit.sourceline
             sides = segments[source], segments[target]
             for entry in segment_entries(file, *sides, request.verbatim):
-                yield request.text(entry.source, file), request.text(entry.target, file)
+                yield checked(entry.source, file), checked(entry.target, file)
     if untranslated == units:
         raise OtherLanguage(
             f"{file} has no unit with both {source_lang} and {target_lang}. It has "

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from transformer.reading.packing import File
 from transformer.reading.request import Pair, Request
-from transformer.reading.text import lines
+from transformer.reading.text import checked, lines
 from transformer.reading.xml_stream import elements
 
 _SEGMENT = re.compile(r"<seg\b[^<>]*>(.*?)(</seg>|$)", re.IGNORECASE)
@@ -28,7 +28,7 @@ def read_wmt(file: File, request: Request) -> Iterator[Pair]:
         )
         for number, source in sources.items():
             if number in targets:
-                yield request.text(source, file), request.text(targets[number], file)
+                yield checked(source, file), checked(targets[number], file)
     request.left_out(file, left_out, "documents without a reference")
 
 

@@ -14,6 +14,7 @@ from transformer.reading.request import Pair
 from transformer.text.normalizing import split_tag
 
 MAX_LENGTH_RATIO = 4.0  # for translation, unless the user says
+MAX_LENGTHS = {"translation": 256, "text": 1024}  # tokens, unless the user says
 HELD_OUT_SHARE, MOST_HELD_OUT = 0.05, 2000
 _LONGEST_PIECE = 15  # characters, so a longer text than `max_length` of these need not be tokenised
 _SLACK = 12  # bytes added to both sides, so that short pairs are never "unequal"
@@ -40,12 +41,13 @@ class Spool:
             tag, sentence = split_tag(source)
             untagged += _hash(sentence.encode()) if tag else digests[-16:-8]
             sizes.extend((len(left), len(right)))
-            too_long.append(len(source) > longest or len(target) > longest)
-            self._file.write(b"%b\t%b\n" % (left, right))
+            too_long.extend((len(source) > longest, len(target) > longest))
+            # UTF-8 has neither of these bytes, so they can part the sides and stand for a break.
+            self._file.write((left + b"\xfe" + right).replace(b"\n", b"\xff") + b"\n")
         self.hashes = np.frombuffer(digests, "<u8").reshape(-1, 2)
         self.untagged = np.frombuffer(untagged, "<u8")  # each source's hash without its <2de>
         self.sizes = np.array(sizes, np.uint32).reshape(-1, 2)  # in bytes of UTF-8
-        self.too_long = np.frombuffer(too_long, bool)
+        self.too_long = np.frombuffer(too_long, bool).reshape(-1, 2)
         self.kept = np.ones(len(self.sizes), bool)
         self.dropped: dict[str, int] = {}
         self.reasons = np.zeros(len(self.sizes), np.uint8)  # places in `dropped`, from 1
@@ -63,8 +65,8 @@ class Spool:
     def pairs(self, chosen: np.ndarray) -> Iterator[Pair]:
         self._file.seek(0)
         for line in itertools.compress(self._file, chosen.tobytes()):
-            source, target = line[:-1].decode().split("\t")
-            yield source, target
+            source, target = line[:-1].replace(b"\xff", b"\n").split(b"\xfe")
+            yield source.decode(), target.decode()
 
     def spread(self, most: int) -> list[Pair]:
         """Return at most that many of the kept pairs, from all over the data."""
@@ -75,12 +77,12 @@ class Spool:
 
 
 def clean(train: Spool, others: Iterable[Spool], options: TrainOptions, ratio: float) -> None:
-    """Filter the training pairs. Validation and test data lose only what cannot be scored."""
+    """Filter the training pairs. Validation and test data lose only what no model can take."""
     others = list(others)
     for spool in [train, *others]:
         empty = spool.sizes == 0
         spool.drop(EMPTY, empty.all(1) if options.keep_empty else empty.any(1))
-        spool.drop(TOO_LONG, spool.too_long)
+        spool.drop(TOO_LONG, spool.too_long[:, 1] | (spool.too_long[:, 0] & (not options.truncate)))
     if ratio:
         train.drop(UNEQUAL, _unequal(train.sizes, ratio))
     if not options.keep_duplicates:

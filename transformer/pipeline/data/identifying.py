@@ -12,7 +12,7 @@ from transformer.text.languages import Language
 PART_LENGTH = 60  # characters: a shorter text is often taken for another language
 FEWEST_PARTS, MOST_PARTS = 5, 200
 CLEAR_MAJORITY = 0.9
-_NO_LANGUAGE = "zxx"
+NO_LANGUAGE = "zxx"
 # The identifier confuses these with each other, and takes their dialects for any of them.
 _RELATIVES = [
     set(group.split())
@@ -54,7 +54,7 @@ class Votes:
     def language(self) -> str | None:
         """The language of nearly all the parts, if there is one."""
         for language, share in self.shares.items():
-            if share >= CLEAR_MAJORITY and language != _NO_LANGUAGE:
+            if share >= CLEAR_MAJORITY and language != NO_LANGUAGE:
                 return language
         return None
 
@@ -103,7 +103,7 @@ def classify(text: str) -> tuple[str, float]:
 
 def are_confused(first: str, second: str) -> bool:
     """Return whether the identifier may take a single line of the one for the other."""
-    return _NO_LANGUAGE in (first, second) or are_related(first, second)
+    return NO_LANGUAGE in (first, second) or are_related(first, second)
 
 
 def _label(language: str) -> str:

@@ -39,9 +39,9 @@ def read_monolingual(
     `targets` are a sample of the real ones, and `held_out` the hashes of those that are scored.
     """
     with contextlib.ExitStack() as stack:
-        spool = Spool(_lines(options), options.max_length, stack)
+        spool = Spool(_lines(options), options.max_length or 1, stack)
         _check_language([line for _, line in spool.spread(noise.SAMPLE)], targets)
-        spool.drop(cleaning.TOO_LONG, spool.too_long)
+        spool.drop(cleaning.TOO_LONG, spool.too_long[:, 1])
         _, first_places = np.unique(spool.hashes[:, 1], return_index=True)
         is_repeated = np.ones(len(spool.kept), bool)
         is_repeated[first_places] = False

@@ -2,7 +2,7 @@
 
 import contextlib
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from transformer.pipeline.data.corpus import Corpus
 from transformer.storage import files
 from transformer.storage.run_folder import RunFolder
 from transformer.storage.stored_model import StoredModel
+from transformer.text.normalizing import normalize
 
 
 def trained_on(stored: StoredModel) -> np.ndarray:
@@ -40,18 +41,16 @@ def write(folder: RunFolder, hashes: np.ndarray) -> None:
     files.write_bytes(folder.trained_on, content.getvalue())
 
 
-def seen(models: Iterable[StoredModel], sources: Sequence[str], keep_overlap: bool) -> list[bool]:
-    """Return for each source whether one of the models was trained on it. Refuse if most were."""
-    hashes, found = cleaning.hashes(sources), np.zeros(len(sources), bool)
-    for model in models:
-        own = np.isin(hashes, trained_on(model))
-        if own.mean() > 0.5 and not keep_overlap:
-            raise InputError(
-                f"{warning(model, hashes, 'scored')} Score it on other pairs, or give "
-                "--keep-overlap to score these anyway."
-            )
-        found |= own
-    return found.tolist()
+def seen(model: StoredModel, sources: Sequence[str], keep_overlap: bool) -> np.ndarray:
+    """Return for each source whether the model was trained on it. Refuse if most were."""
+    hashes = cleaning.hashes(normalize(source, model.record.verbatim) for source in sources)
+    found = np.isin(hashes, trained_on(model))
+    if found.mean() > 0.5 and not keep_overlap:
+        raise InputError(
+            f"{warning(model, hashes, 'scored')} Score it on other pairs, or give "
+            "--keep-overlap to score these anyway."
+        )
+    return found
 
 
 def warning(stored: StoredModel, scored: np.ndarray, what: str) -> str | None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from transformer.config.options import TrainOptions
 from transformer.console import Say
 from transformer.errors import InputError
 from transformer.pipeline.data import overlap
@@ -17,6 +18,7 @@ from transformer.storage.record import BareRecord, CustomModel, Record, Sides
 from transformer.storage.run_folder import RunFolder
 from transformer.storage.stored_model import usual_limits
 from transformer.text.ids import pad
+from transformer.text.metrics import Metric, usual_metrics
 from transformer.text.normalizing import normalize
 from transformer.training.batching import Batches
 
@@ -47,6 +49,16 @@ class TextSetup:
             [tokenizer.special for tokenizer in tokenizers],
             [tokenizer.banned for tokenizer in tokenizers],
         )
+
+    @property
+    def metrics(self) -> list[Metric]:
+        return usual_metrics(self.record.task, self.record.targets or "sentences")
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        if not (run := self.record.run):
+            return {}
+        return TrainOptions.of(run.settings).with_role("identity", "budget")  # and so no paths
 
     def detokenize(self, ids: list[int]) -> str:
         return self.corpus.tokenizers.target.decode(ids)
@@ -139,7 +151,8 @@ class PreparedData:
         """
         tokenizer, tags = self._tokenizer(side), self._setup.record.chosen_tags
         before = tags.source if side == "source" else (self.start_token, *tags.target)
-        sentences = tokenizer.encode(map(normalize, [text] if isinstance(text, str) else text))
+        texts = [text] if isinstance(text, str) else text
+        sentences = tokenizer.encode(normalize(one, self._setup.record.verbatim) for one in texts)
         rows = [[*before, *ids, tokenizer.special.end] for ids in sentences]
         if isinstance(text, str):
             return rows[0]

@@ -1,6 +1,7 @@
 """The engine that starts at once."""
 
 import ctypes
+import dataclasses
 import os
 import threading
 import weakref
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from transformer import devices
-from transformer.config.translation_options import SamplingOptions, SearchOptions
+from transformer.config.translation_options import DecodingOptions, SearchOptions
 from transformer.errors import InputError
 from transformer.pipeline.engines import copies, int8
 from transformer.pipeline.engines.conversion import ALIGNS
@@ -55,16 +56,17 @@ class CTranslate2Engine:
     ) -> list[list[Found]]:
         patience = count / search.beam  # or it refuses to return more than the beam holds
         return self._translate(
-            self._loaded(), sources, count, beam_size=search.beam, patience=patience
+            self._loaded(), sources, count, search, beam_size=search.beam, patience=patience
         )
 
     def sample(
-        self, sources: Sequence[Ids], sampling: SamplingOptions, seed: int, count: int
+        self, sources: Sequence[Ids], sampling: DecodingOptions, seed: int, count: int
     ) -> list[list[Found]]:
         import ctranslate2
 
         if sampling.top_k == 1:  # which CTranslate2 takes for greedy search, with one hypothesis
-            return [found * count for found in self.search(sources, SearchOptions(beam=1), 1)]
+            greedy = dataclasses.replace(sampling, beam=1)
+            return [found * count for found in self.search(sources, greedy, 1)]
         # Each of CTranslate2's threads reads the one seed once. So a new thread does the drawing.
         with _SEED_LOCK:
             ctranslate2.set_random_seed(seed)
@@ -72,6 +74,7 @@ class CTranslate2Engine:
                 copies.open_copy(self._stored, self._device, self._precision, streams=1),
                 sources,
                 count,
+                sampling,
                 beam_size=1,
                 max_batch_size=SAMPLED_TOGETHER,
                 sampling_temperature=sampling.temperature or 1,
@@ -80,7 +83,7 @@ class CTranslate2Engine:
             )
 
     def _translate(
-        self, translator: Any, sources: Sequence[Ids], count: int, **how: Any
+        self, translator: Any, sources: Sequence[Ids], count: int, limits: SearchOptions, **how: Any
     ) -> list[list[Found]]:
         results = translator.translate_batch(
             self._tagged(sources),
@@ -88,8 +91,9 @@ class CTranslate2Engine:
             num_hypotheses=count,
             length_penalty=0,  # with any other, it does not wait for the best hypothesis to end
             max_input_length=0,  # by default it would cut silently
-            max_decoding_length=self._stored.target_limit,
-            min_decoding_length=0,
+            max_decoding_length=self._stored.output_limit(limits.min_tokens, limits.max_tokens),
+            min_decoding_length=limits.min_tokens and limits.min_tokens + len(self._forced),
+            no_repeat_ngram_size=limits.block_repeats or 0,
             return_scores=True,
             return_end_token=True,
             **how,

@@ -1,16 +1,14 @@
 """Models that a user's function builds. Only what the user names is ever imported."""
 
 import dataclasses
-import importlib.util
 import inspect
 import os
-import sys
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any
 
 from transformer import devices
 from transformer.config.architecture import SHAPE, STYLE
+from transformer.config.code import NamedFunction
 from transformer.config.declaring import flag
 from transformer.errors import InputError
 from transformer.storage.stored_model import StoredModel
@@ -29,16 +27,8 @@ class Builder:
             self.spelling = self.name = getattr(given, "__name__", type(given).__name__)
             return
         self.spelling = os.fspath(given) if isinstance(given, str | os.PathLike) else repr(given)
-        file, _, attribute = self.spelling.rpartition(":")
-        self._path, self._attribute = Path(file).expanduser(), attribute
-        if self._path.suffix != ".py" or not self._attribute.isidentifier():
-            raise InputError(
-                "--architecture takes a file and a function in it, as in my_model.py:build, "
-                f"not {self.spelling}."
-            )
-        if not self._path.is_file():
-            raise InputError(f"--architecture names {self._path}, and there is no such file.")
-        self.name = f"{self._path.name}:{self._attribute}"  # without a path, for it is stored
+        self._named = named = NamedFunction.of(self.spelling, "--architecture")
+        self.name = f"{named.path.name}:{named.name}"  # without a path, for it is stored
 
     @property
     def takes_settings(self) -> bool:
@@ -59,11 +49,7 @@ class Builder:
 
     def _loaded(self) -> Callable[..., Any]:
         devices.import_tensorflow()  # quietly, before the user's file does
-        if self._function is None:
-            module = _imported(self._path.resolve())
-            if not callable(function := getattr(module, self._attribute, None)):
-                raise InputError(f"{self._path} has no function {self._attribute}.")
-            self._function = function
+        self._function = self._function or self._named.load()
         return self._function
 
 
@@ -104,15 +90,3 @@ def needs_code(folder: object, name: str) -> InputError:
         f"The model in {folder} is built by your own code ({name}), which a run folder never "
         f"holds. Give --architecture {spelling}, or in Python architecture= with the function."
     )
-
-
-def _imported(path: Path) -> Any:
-    """Run the file as a module. As a script can, it may import the files beside it."""
-    spec = importlib.util.spec_from_file_location(f"_architecture_{path.stem}", path)
-    if not (spec and spec.loader):
-        raise InputError(f"{path} cannot be imported.")
-    sys.modules[spec.name] = module = importlib.util.module_from_spec(spec)
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))
-    spec.loader.exec_module(module)
-    return module

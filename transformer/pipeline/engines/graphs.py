@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from transformer.config.translation_options import SearchOptions
 from transformer.errors import InputError
 from transformer.layers.attention import HIDDEN, recording_attention
 from transformer.model import Transformer
@@ -13,6 +14,7 @@ from transformer.pipeline.engines.custom import needs_code
 from transformer.search import loop
 from transformer.search.beam import Beams, beam_search
 from transformer.search.greedy import greedy_search
+from transformer.search.limits import Limits, limited
 from transformer.search.loop import Cache
 from transformer.search.sampling import draw
 from transformer.storage.probe import code_has_changed
@@ -27,6 +29,7 @@ class Graphs:
     """Sources have their tags and their end, and targets only their end. Both are filled with 0."""
 
     def __init__(self, stored: StoredModel) -> None:
+        self._stored = stored
         self._adapter, self.is_cached = _trained_model(stored)
         self.model = self._adapter.model
         self._decoder: Decoder = self.model if self.is_cached else PlainDecoder(self._adapter)
@@ -38,17 +41,21 @@ class Graphs:
         self._ban = np.zeros(len(tokenizer), np.float32)
         self._ban[tokenizer.banned] = HIDDEN
 
-        def graph(
-            function: object, *signature: tf.TensorSpec
-        ) -> tf.types.experimental.PolymorphicFunction:
+        def graph(function: object, *signature: Any) -> Any:
             return tf.function(function, input_signature=signature, autograph=False)
 
         ids, number = tf.TensorSpec([None, None], tf.int32), tf.TensorSpec([])
         whole = tf.TensorSpec([], tf.int32)
-        self.greedy = graph(lambda source: self._greedy(source), ids)
-        self.sample = graph(self._sample, ids, number, whole, number, whole)
-        self.beam = graph(self._beam, ids, whole, whole, number)
+        limits = Limits(whole, whole, whole)
+        self.greedy = graph(lambda source, limits: self._greedy(source, limits), ids, limits)
+        self.sample = graph(self._sample, ids, limits, number, whole, number, whole)
+        self.beam = graph(self._beam, ids, limits, whole, whole, number)
         self.score = graph(self._score, ids, ids)
+
+    def limits(self, search: SearchOptions) -> Limits:
+        least, tags = search.min_tokens, len(self._given) - 1
+        most = self._stored.output_limit(least, search.max_tokens)
+        return Limits(*map(tf.constant, (least and least + tags, most, search.block_repeats or 0)))
 
     def attention(self, source: tf.Tensor, target: tf.Tensor) -> tf.Tensor:
         """Return the cross-attention that `call` uses, `[layers, batch, heads, target, source]`."""
@@ -68,17 +75,19 @@ class Graphs:
         ids, _, _ = greedy_search(step, cache, self._prefix(source), longest, self._end, fixed=True)
         return ids[:, given:]
 
-    def _greedy(self, source: tf.Tensor, choose: Any = None) -> Beams:
-        given, cache = len(self._given), self._decoder.start(source)
-        longest = self._max_length - given + 1
+    def _greedy(self, source: tf.Tensor, limits: Limits, choose: Any = None) -> Beams:
+        step, cache = limited(self._step, self._decoder.start(source), self._end, limits)
+        given = len(self._given)
+        longest = limits.max_length - given + 1
         ids, log_probs, _ = greedy_search(
-            self._step, cache, self._prefix(source), longest, self._end, choose=choose
+            step, cache, self._prefix(source), longest, self._end, choose=choose
         )
         return Beams(ids[:, None, given:], log_probs[:, None], log_probs[:, None])
 
     def _sample(
         self,
         source: tf.Tensor,
+        limits: Limits,
         temperature: tf.Tensor,
         top_k: tf.Tensor,
         top_p: tf.Tensor,
@@ -87,31 +96,27 @@ class Graphs:
         def choose(log_probs: tf.Tensor, position: tf.Tensor) -> tf.Tensor:
             return draw(log_probs, temperature, top_k, top_p, tf.stack([seed, position]))
 
-        return self._greedy(source, choose)
+        return self._greedy(source, limits, choose)
 
     def _beam(
-        self, source: tf.Tensor, beam: tf.Tensor, count: tf.Tensor, length_penalty: tf.Tensor
+        self,
+        source: tf.Tensor,
+        limits: Limits,
+        beam: tf.Tensor,
+        count: tf.Tensor,
+        length_penalty: tf.Tensor,
     ) -> Beams:
-        prefix, cache = self._prefix(source), self._decoder.start(source)
-        fed = len(self._given) - 1
+        step, cache = limited(self._step, self._decoder.start(source), self._end, limits)
+        prefix, fed = self._prefix(source), len(self._given) - 1
 
         def feed(state: tuple[tf.Tensor, Cache]) -> tuple[tf.Tensor, Cache]:
             position, cache = state
-            return position + 1, self._decoder.step(prefix[:, position], position, cache)[1]
+            return position + 1, step(prefix[:, position], position, cache)[1]
 
         if fed:
             _, cache = loop.run(lambda state: state[0] < fed, feed, (0, cache))
-        beams = beam_search(
-            self._step,
-            cache,
-            prefix[:, fed],
-            self._max_length,
-            self._end,
-            beam,
-            count,
-            length_penalty,
-            fed,
-        )
+        sizes = limits.max_length, self._end, beam, count
+        beams = beam_search(step, cache, prefix[:, fed], *sizes, length_penalty, fed)
         return beams._replace(ids=beams.ids[:, :, fed:])
 
     def _score(self, source: tf.Tensor, target: tf.Tensor) -> tf.Tensor:

@@ -9,7 +9,7 @@ import numpy as np
 
 from transformer import machine
 from transformer.config.architecture import Architecture
-from transformer.config.translation_options import SamplingOptions, SearchOptions
+from transformer.config.translation_options import DecodingOptions, SearchOptions
 
 BATCH_TOKENS = 4096  # source tokens times hypotheses
 BATCHES_PER_CORE = 4  # so that the cores end together
@@ -42,7 +42,7 @@ class Engine(Protocol):
         """
 
     def sample(
-        self, sources: Sequence[Ids], sampling: SamplingOptions, seed: int, count: int
+        self, sources: Sequence[Ids], sampling: DecodingOptions, seed: int, count: int
     ) -> list[list[Found]]:
         """Return each source's `count` random outputs.
 

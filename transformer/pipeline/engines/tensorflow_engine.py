@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from transformer import devices
-from transformer.config.translation_options import SamplingOptions, SearchOptions
+from transformer.config.translation_options import DecodingOptions, SearchOptions
 from transformer.pipeline.engines.protocol import SAMPLED_TOGETHER, Found, Ids, alignment_layer
 from transformer.storage.stored_model import StoredModel
 from transformer.text.ids import pad
@@ -31,24 +31,25 @@ class TensorFlowEngine:
     def search(
         self, sources: Sequence[Ids], search: SearchOptions, count: int
     ) -> list[list[Found]]:
-        batch = self._sources(sources)
+        batch, limits = self._sources(sources), self.graphs.limits(search)
         with self._on_device():
             if search.beam == 1:
-                beams = self.graphs.greedy(batch)
+                beams = self.graphs.greedy(batch, limits)
             else:
-                beams = self.graphs.beam(batch, search.beam, count, 0.0)
+                beams = self.graphs.beam(batch, limits, search.beam, count, 0.0)
         return self._found(beams)
 
     def sample(
-        self, sources: Sequence[Ids], sampling: SamplingOptions, seed: int, count: int
+        self, sources: Sequence[Ids], sampling: DecodingOptions, seed: int, count: int
     ) -> list[list[Found]]:
         repeated = [ids for ids in sources for _ in range(count)]
-        limits = sampling.temperature or 1.0, sampling.top_k or 2**31 - 1, sampling.top_p or 2.0
+        limits = self.graphs.limits(sampling)
+        how = sampling.temperature or 1.0, sampling.top_k or 2**31 - 1, sampling.top_p or 2.0
         seeds, drawn = random.Random(seed), []
         for first in range(0, len(repeated), SAMPLED_TOGETHER):
             batch = self._sources(repeated[first : first + SAMPLED_TOGETHER])
             with self._on_device():
-                beams = self.graphs.sample(batch, *limits, seeds.getrandbits(31))
+                beams = self.graphs.sample(batch, limits, *how, seeds.getrandbits(31))
             drawn += [found for (found,) in self._found(beams)]
         return [drawn[first : first + count] for first in range(0, len(drawn), count)]
 

@@ -1,7 +1,5 @@
 """Scoring a model on pairs, with confidence intervals, and comparing it with others."""
 
-import itertools
-import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,45 +7,50 @@ import numpy as np
 from sacrebleu.metrics import CHRF
 
 from transformer.config.translation_options import EvaluateOptions
-from transformer.errors import require_private
 from transformer.localisation.protection.codes import find_codes, intact
 from transformer.pipeline.evaluation.scored import Scored
 from transformer.pipeline.evaluation.systems import System, differing_settings
-from transformer.text import scoring
+from transformer.text.metrics import SEED, Metric, resampled
 from transformer.text.results import Origin, Problem, Result
 
 SIGNIFICANCE = 0.05
 WORST = 3
 _LAST_RESORT = {Problem.IN_PIECES, Problem.UNTRANSLATED}
-RESAMPLES, SEED = 1000, 12345  # as in sacrebleu
+Row = dict[str, Any]
 
 
 def evaluate(
-    systems: Sequence[System], scored: Scored, seen: Sequence[bool], options: EvaluateOptions
-) -> dict[str, Any]:
-    """Score the first system in full, and compare it with each of the others.
-
-    `seen` says of each source whether a model was trained on it.
-    """
+    systems: Sequence[System], scored: Scored, metrics: Sequence[Metric], options: EvaluateOptions
+) -> Row:
+    """Score the first system on all pairs, and compare all on those that none was trained on."""
     sources, references, first = scored.sources, scored.references, systems[0]
-    outputs, streams = first.outputs, reference_streams(references)
-    tokenize = options.tokenize or scoring.choose_tokenizer(scored.languages[1], streams[0])
-    metrics = {"bleu": scoring.bleu_metric(tokenize), "chrf": CHRF()}
-    rows = _compared(systems, metrics, streams)
-
-    report: dict[str, Any] = {"sentences": len(sources)}
+    every = np.arange(len(sources))
+    unseen = np.flatnonzero(~np.any([system.seen for system in systems], 0))
+    judged = unseen if len(unseen) else every
+    report: Row = {"sentences": len(sources), "compared_sentences": len(judged)}
     if first.stored:
         report |= {"beam": options.beam, "sentences_per_second": len(sources) / first.seconds}
-    for name, metric in metrics.items():
-        report |= {key: rows[0][key] for key in (name, f"{name}_interval")}
-        report[f"{name}_signature"] = str(metric.get_signature())
-    report["exact_match"] = sum(map(operator.contains, references, outputs)) / len(sources)
-    report |= scoring.error_rates(outputs, references)
-    report["overlap"] = sum(seen)
-    if any(seen):
-        unseen = [i for i, is_seen in enumerate(seen) if not is_seen]
-        report["unseen"] = _scores_on(unseen, outputs, references, metrics) if unseen else None
-    report["worst"] = _worst(sources, outputs, references)
+    rows = list(map(_facts, systems, differing_settings(systems)))
+    groups = _by_seed(systems)
+    group_rows = [{"name": " + ".join(rows[i]["name"] for i in g), "runs": len(g)} for g in groups]
+    for metric in metrics:
+        scorers = [metric.measure(system.outputs, references) for system in systems]
+        scores, draws = np.array([one(judged) for one in scorers]), resampled(scorers, judged)
+        _compare(rows, [[i] for i in range(len(rows))], metric, scores, draws)
+        _compare(group_rows, groups, metric, scores, draws)
+        own_draws = draws[:, 0] if len(judged) == len(every) else resampled(scorers[:1], every)
+        report[metric.name] = score = scorers[0](every)
+        report[f"{metric.name}_interval"] = metric.interval(score, own_draws)
+        if metric.signature:
+            report[f"{metric.name}_signature"] = str(metric.signature())
+
+    report["overlap"] = len(every) - len(unseen)
+    if report["overlap"]:
+        on_unseen = {"sentences": len(unseen), **{one.name: rows[0][one.name] for one in metrics}}
+        report["unseen"] = on_unseen if len(unseen) else None
+    for key, problem in ("too_long", Problem.TOO_LONG), ("truncated", Problem.TRUNCATED):
+        report[key] = sum(problem in result.problems for result in first.results)
+    report["worst"] = _worst(sources, first.outputs, references)
     is_text = first.stored and first.stored.record.task == "text"
     report |= _protection([] if is_text else [result for result in first.results if result.source])
 
@@ -55,59 +58,68 @@ def evaluate(
     if options.memory and first.stored:  # what the memory does not know stays untranslated
         baselines["memory"] = [
             output if result.origin is Origin.MEMORY else result.source
-            for output, result in zip(outputs, first.results, strict=True)
+            for output, result in zip(first.outputs, first.results, strict=True)
         ]
     report["baselines"] = {
-        baseline: {name: m.corpus_score(texts, streams).score for name, m in metrics.items()}
+        baseline: {metric.name: metric(texts, references) for metric in metrics}
         for baseline, texts in baselines.items()
     }
     report["systems"] = rows
+    if len(groups) < len(systems):
+        report["groups"] = group_rows
     return {**report, "against": rows[1]} if len(rows) > 1 else report
 
 
-def reference_streams(references: Sequence[Sequence[str]]) -> list[list[Any]]:
-    """Return a list for each reference, with None where a sentence has fewer, for sacrebleu."""
-    return [list(stream) for stream in itertools.zip_longest(*references)]
-
-
-def _compared(
-    systems: Sequence[System], metrics: dict[str, Any], streams: list[list[Any]]
-) -> list[dict[str, Any]]:
-    """Return each system's facts and scores, and whether it really differs from the first."""
-    rows: list[dict[str, Any]] = [
-        {
-            "name": system.name,
-            "settings": settings,
-            "weights": system.weights,
-            "training_seconds": system.training_seconds,
-        }
-        for system, settings in zip(systems, differing_settings(systems), strict=True)
-    ]
-    for name, metric in metrics.items():
-        outputs = [system.outputs for system in systems]
-        for row, (score, margin, p_value) in zip(
-            rows, bootstrap(metric, outputs, streams), strict=True
-        ):
-            row[name] = score
-            row[f"{name}_interval"] = [max(score - margin, 0), min(score + margin, 100)]
-            if row is not rows[0]:
-                row |= {f"{name}_p_value": p_value, f"{name}_significant": p_value < SIGNIFICANCE}
-    return rows
-
-
-def _scores_on(
-    rows: list[int], outputs: list[str], references: list[list[str]], metrics: dict[str, Any]
-) -> dict[str, float]:
-    outputs, references = [outputs[i] for i in rows], [references[i] for i in rows]
-    streams = reference_streams(references)
+def _facts(system: System, settings: Row) -> Row:
     return {
-        "sentences": len(rows),
-        **{name: metric.corpus_score(outputs, streams).score for name, metric in metrics.items()},
-        "exact_match": sum(map(operator.contains, references, outputs)) / len(rows),
+        "name": system.name,
+        "settings": settings,
+        "weights": system.weights,
+        "training_seconds": system.training_seconds,
+        "trained_on": int(system.seen.sum()),
     }
 
 
-def _protection(results: list[Result]) -> dict[str, Any]:
+def _by_seed(systems: Sequence[System]) -> list[list[int]]:
+    """Return the systems' places, with those together that differ only in their seed."""
+    groups: list[list[int]] = []
+    for place, system in enumerate(systems):
+        for group in groups:
+            if all(system.differs_only_in_seed(systems[other]) for other in group):
+                group.append(place)
+                break
+        else:
+            groups.append([place])
+    return groups
+
+
+def _compare(
+    rows: list[Row], groups: list[list[int]], metric: Metric, scores: np.ndarray, draws: np.ndarray
+) -> None:
+    """Give each group's row its mean score, its interval, and its p-value against the first.
+
+    `draws [resamples, systems]` show the chance in the choice of sentences, as in sacrebleu's
+    paired bootstrap. Several seeds add the chance in their mean, by Student's t distribution.
+    """
+    freedom = sum(len(group) - 1 for group in groups)
+    squares = sum(scores[group].var() * len(group) for group in groups)
+    pooled_deviation = np.sqrt(squares / max(freedom, 1))
+    by_seed = np.random.default_rng(SEED).standard_t(max(freedom, 1), len(draws)) * pooled_deviation
+    first, name = groups[0], metric.name
+    for row, group in zip(rows, groups, strict=True):
+        row[name] = score = float(scores[group].mean())
+        own = draws[:, group].mean(1)
+        row[f"{name}_interval"] = metric.interval(score, own + by_seed / np.sqrt(len(group)))
+        if len(group) > 1:
+            row[f"{name}_deviation"] = float(scores[group].std(ddof=1))
+        if group is not first:
+            gap, gaps = score - scores[first].mean(), own - draws[:, first].mean(1)
+            by_chance = gaps - gaps.mean() + by_seed * np.sqrt(1 / len(group) + 1 / len(first))
+            p_value = (int((abs(by_chance) >= abs(gap)).sum()) + 1) / (len(draws) + 1)
+            row |= {f"{name}_p_value": p_value, f"{name}_significant": p_value < SIGNIFICANCE}
+
+
+def _protection(results: list[Result]) -> Row:
     """Measure how many lines with placeholders or tags have kept them."""
     coded = [r for r in results if find_codes(r.source) or find_codes(r.translation)]
     kept = sum(r.origin is Origin.MEMORY or intact(r.source, r.translation) for r in coded)
@@ -118,35 +130,9 @@ def _protection(results: list[Result]) -> dict[str, Any]:
     }
 
 
-def bootstrap(
-    metric: Any, outputs: Sequence[list[str]], references: list[list[Any]]
-) -> list[tuple[float, float, float]]:
-    """Return each system's score, half its 95% interval, and its p-value against the first.
-
-    This is the paired bootstrap with sacrebleu's draws. Its own holds all resamples at once, which
-    takes gigabytes for a large set.
-    """
-    statistics_of = require_private(metric, "_extract_corpus_statistics")
-    score_of = require_private(metric, "_compute_score_from_stats")
-    statistics = [np.array(statistics_of(texts, references), float) for texts in outputs]
-    scores = np.array([score_of(one.sum(0)).score for one in statistics])
-    random, sentences = np.random.default_rng(SEED), len(outputs[0])
-    resampled = np.zeros((RESAMPLES, len(outputs)))
-    for row in resampled:
-        times_drawn = np.bincount(random.choice(sentences, sentences), minlength=sentences)
-        row[:] = [score_of(times_drawn @ one).score for one in statistics]
-    low, high = np.quantile(resampled, [0.025, 0.975], axis=0)
-    gaps = np.abs(resampled - resampled[:, :1])
-    by_chance = (gaps - gaps.mean(0) >= np.abs(scores - scores[0])).sum(0)
-    p_values = np.where(scores == scores[0], 1.0, (by_chance + 1) / (RESAMPLES + 1))
-    return list(zip(scores.tolist(), ((high - low) / 2).tolist(), p_values.tolist(), strict=True))
-
-
-def _worst(
-    sources: list[str], outputs: list[str], references: list[list[str]]
-) -> list[dict[str, Any]]:
+def _worst(sources: list[str], outputs: Sequence[str], references: list[list[str]]) -> list[Row]:
     metric = CHRF()
-    rows = [
+    rows: list[Row] = [
         {
             "source": s,
             "translation": o,

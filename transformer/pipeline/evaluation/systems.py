@@ -15,38 +15,57 @@ from transformer.pipeline.translation.translator import Translator
 from transformer.storage.stored_model import StoredModel
 from transformer.text.normalizing import normalize
 from transformer.text.results import Origin, Result
+from transformer.text.segments import Several
 
 
 @dataclass(frozen=True)
 class System:
     name: str
     results: Sequence[Result]
+    outputs: Sequence[Several]  # each with the next best, if they were asked for
+    seen: np.ndarray  # for each source, whether it was trained on it
     stored: StoredModel | None = None
     seconds: float = 0.0  # that translating took
 
     @classmethod
     def of_model(
-        cls, stored: StoredModel, sources: list[str], options: EvaluateOptions
+        cls, stored: StoredModel, sources: list[str], seen: np.ndarray, options: EvaluateOptions
     ) -> "System":
         """Translate the sources just as `translate.py` would."""
+        if options.truncate and not stored.record.truncate_at:
+            record = dataclasses.replace(stored.record, truncate_at=stored.source_limit)
+            stored = dataclasses.replace(stored, record=record)
         directed = dataclasses.replace(options, source_lang=None, target_lang=None)
         translator = Translator(stored, directed)
-        search = {name: getattr(options, name) for name in ("beam", "length_penalty", "split")}
+        search = options.search_keywords
+        search["beam"] = max(options.beam, options.n_best)
         translator.results(sources[0], **search)  # it may trace a graph, which is not translating
         began = time.perf_counter()
-        results = translator.results(sources, **search)
-        return cls(stored.folder.name, results, stored, time.perf_counter() - began)
+        results = translator.results(sources, n_best=options.n_best, **search)
+        seconds, outputs = time.perf_counter() - began, []
+        for result in results:
+            texts = [one.text for one in getattr(result, "hypotheses", ())] or [result.translation]
+            outputs.append(Several([normalize(text, stored.record.verbatim) for text in texts]))
+        return cls(stored.folder.name, results, outputs, seen, stored, seconds)
 
     @classmethod
     def of_file(cls, name: str, sources: list[str], translations: list[str]) -> "System":
         pairs = zip(sources, translations, strict=True)
-        return cls(
-            name, [Result(source, text, None, None, Origin.MODEL, ()) for source, text in pairs]
-        )
+        results = [Result(source, text, None, None, Origin.MODEL, ()) for source, text in pairs]
+        outputs = [Several([text]) for text in translations]
+        return cls(name, results, outputs, np.zeros(len(sources), bool))
 
-    @property
-    def outputs(self) -> list[str]:
-        return [normalize(result.translation) for result in self.results]
+    def differs_only_in_seed(self, other: "System") -> bool:
+        """Return whether the two had the same command but for --seed.
+
+        What was not given may differ, for a budget in minutes chooses by the measured speed.
+        """
+        runs = [one.stored and one.stored.record.run for one in (self, other)]
+        if not (runs[0] and runs[1]):
+            return False
+        mine, theirs = self.settings(), other.settings()
+        asked = {*runs[0].given, *runs[1].given, "seed", "training data", "architecture"}
+        return {name for name in asked if mine.get(name) != theirs.get(name)} == {"seed"}
 
     @property
     def weights(self) -> int | None:

@@ -7,6 +7,7 @@ from transformer.config.translation_options import ExportOptions
 from transformer.storage.record import Record
 from transformer.storage.stored_model import StoredModel
 from transformer.text.languages import Language
+from transformer.text.metrics import usual_metrics
 
 _TOKENIZERS = """\
 folder, sentences = ".", ["A dog runs."]  # single sentences, in NFC
@@ -62,8 +63,9 @@ print(outputs)
 def model_card(stored: StoredModel, options: ExportOptions) -> str:
     record, shape, about = stored.record, stored.record.architecture, stored.weights.about
     source, target = record.source_lang or "source", record.target_lang or "target"
-    scores = {"BLEU": "valid_bleu", "chrF": "valid_chrf", "loss": "valid_loss"}
-    shown = ", ".join(f"{name} {about[key]:.2f}" for name, key in scores.items() if key in about)
+    metrics = usual_metrics(record.task, record.targets or "sentences")
+    scores = {metric: about.get(f"valid_{metric.name}") for metric in metrics}
+    shown = ", ".join(f"{m.title} {m.shown(v)}" for m, v in scores.items() if v is not None)
     data = f"{record.data.pairs:,} pairs" if record.data.pairs else "not recorded"
     two_way = not record.origin and options.format in (
         "folder",
@@ -77,7 +79,9 @@ def model_card(stored: StoredModel, options: ExportOptions) -> str:
         and f"{shape.num_layers}+{shape.num_decoder_layers} layers, width {shape.d_model}, "
         f"{shape.num_heads} heads, {shape.norm}-norm",
         "Built by": record.custom and f"{_plain(record.custom.name)}, which is not included",
-        "Tokenizer": f"SentencePiece, {len(stored.tokenizers.target):,} pieces, for text in NFC",
+        "Tokenizer": f"SentencePiece, {len(stored.tokenizers.target):,} pieces, for text "
+        + ("as it is written" if record.verbatim else "in NFC"),
+        "Columns": record.columns and _plain(",".join(record.columns)),
         "Training data": "a small model-written demonstration" if record.data.starter else data,
         "Weights": about and f"epoch {about.get('epoch')}, step {about.get('step')}",
         "Validation (greedy, on a sample)": shown or "none",

@@ -4,7 +4,11 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from transformer.config.translation_options import DEFAULT_BEAM, DEFAULT_LENGTH_PENALTY
+from transformer.config.translation_options import (
+    DEFAULT_BEAM,
+    DEFAULT_LENGTH_PENALTY,
+    SearchOptions,
+)
 from transformer.pipeline.engines.graphs import Graphs
 from transformer.pipeline.engines.protocol import finished_for
 from transformer.storage.stored_model import StoredModel
@@ -21,7 +25,8 @@ def write_saved_model(stored: StoredModel, folder: Path) -> None:
         lengths = tf.math.count_nonzero(source, 1, dtype=tf.int32)
         ended = tf.pad(source, [[0, 0], [0, 1]])
         ended += tf.one_hot(lengths, tf.shape(ended)[1], end, 0)
-        beams = graphs.beam(ended, beam, finished_for(beam), DEFAULT_LENGTH_PENALTY)
+        limits = graphs.limits(SearchOptions())
+        beams = graphs.beam(ended, limits, beam, finished_for(beam), DEFAULT_LENGTH_PENALTY)
         ids, log_probs, scores = (x[:, 0] for x in beams)
         ids = ids[:, : tf.reduce_max(tf.math.count_nonzero(ids, 1, dtype=tf.int32))]
         return {"ids": ids, "log_prob": log_probs, "score": scores}

@@ -31,7 +31,14 @@ from transformer.storage.run_folder import RunFolder
 from transformer.storage.stored_model import StoredModel
 from transformer.text.languages import Languages
 from transformer.text.normalizing import normalize
-from transformer.text.results import Candidate, Hypothesis, Origin, Result, result_of
+from transformer.text.results import (
+    Candidate,
+    Hypothesis,
+    Origin,
+    Result,
+    refuse_too_long,
+    result_of,
+)
 from transformer.text.segments import Segment
 from transformer.text.tokenizer import Tokenizer
 
@@ -106,6 +113,11 @@ class Translator:
         """What the model was trained for: "translation" or "text"."""
         return self._stored.record.task
 
+    @property
+    def columns(self) -> tuple[str, ...] | None:
+        """The columns of the table that it was trained on, as --columns names them."""
+        return self._stored.record.columns
+
     def with_protection(self, protect: bool) -> "Translator":
         """Return a translator that shares this one's model, with protection on or off."""
         other = copy.copy(self)
@@ -127,6 +139,7 @@ class Translator:
         A translator goes by lines and sentences. A model of the task "text" gets each text whole.
         """
         results = self.results(text, **options)
+        refuse_too_long(results)
         for number, result in enumerate(results, 1):
             _warn(number, result.warnings)
         outputs = [result.translation for result in results]
@@ -164,7 +177,9 @@ class Translator:
 
             model = as_model(stored, engine, options, n_best)
             return Stages(self._rules, model, split).candidates(segments)
-        texts = [normalize(segment.text) for segment in segments]
+        texts = [
+            self._as_read(segment.text) if segment.text.strip() else "" for segment in segments
+        ]
         found = iter(plain.translate(stored, engine, list(filter(None, texts)), options, n_best))
         return [next(found) if text else [Candidate("", origin=Origin.COPY)] for text in texts]
 
@@ -235,7 +250,8 @@ class Translator:
     ) -> list[Hypothesis]:
         """Return the best translations of one sentence, best first; none for a blank one."""
         decoding = _decoding({"split": False, **options}, n_best)
-        (segment,) = (Segment(text.replace("\n", " ")) for text in _texts([sentence]))
+        (text,) = _texts([sentence])
+        segment = Segment(text if self._stored.record.verbatim else text.replace("\n", " "))
         (found,) = self._candidates([segment], decoding, n_best)
         penalty = decoding.length_penalty
         _warn(1, result_of(sentence, found, penalty, self._options.min_score, False).warnings)
@@ -296,6 +312,9 @@ class Translator:
 
         return rules_for(self._stored, self._options, self._protect)
 
+    def _as_read(self, text: str) -> str:
+        return normalize(text, self._stored.record.verbatim)
+
     def _tokenizer(self, side: str) -> Tokenizer:
         if side not in ("source", "target"):
             raise InputError(f"side must be 'source' or 'target', not {side!r}.")
@@ -303,7 +322,9 @@ class Translator:
 
     def _whole(self, texts: str | Iterable[str], side: str) -> list[list[int]]:
         """Return the ids of texts that cannot be taken in pieces."""
-        sentences = self._tokenizer(side).encode(map(normalize, _texts(texts)))
+        sentences = self._tokenizer(side).encode(map(self._as_read, _texts(texts)))
+        if side == "source":
+            sentences = [ids[: self._stored.record.truncate_at] for ids in sentences]
         longest, limit = max(map(len, sentences), default=0), self._stored.position_limit
         if longest > limit:
             raise InputError(

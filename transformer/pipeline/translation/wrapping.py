@@ -35,6 +35,7 @@ def rules_for(stored: StoredModel, options: TranslatorOptions, protect: bool) ->
     return Rules(
         stored.record.task,
         protect,
+        stored.record.verbatim,
         languages,
         Alphabet(stored.tokenizers.source),
         Spelling(stored.tokenizers.target, languages[1]),

@@ -14,6 +14,26 @@ from transformer.text.languages import Language
 _NOT_TEXT = re.compile(r"[\W\d_TZ]*|(?i:true|false)|https?://\S+|CC[- ](BY|0).*")
 
 
+# The columns of a source, and then the target's, in layouts that data sets share.
+_LAYOUTS = [
+    layout.split()
+    for layout in (
+        "instruction input output",
+        "instruction context response",
+        "prefix inputtext targettext",
+        "context question answer",
+        "context question answers",
+        "context question answers.text",
+        "system source target",  # of a chat
+    )
+]
+_MAY_DECIDE = "context", "tag", "tags"  # elsewhere these are only about a text
+
+
+class NoSuchColumn(InputError):
+    """A table lacks a column that was asked for."""
+
+
 @dataclass(frozen=True)
 class Column:
     index: int
@@ -23,6 +43,12 @@ class Column:
 
     def __str__(self) -> str:
         return f"{self.index + 1} ({self.name})" if self.name else str(self.index + 1)
+
+    @property
+    def spelling(self) -> str:
+        """How --columns names it."""
+        is_plain = re.fullmatch(r"[^\W\d][\w. -]*", self.name)
+        return self.name if is_plain else str(self.index + 1)
 
     @property
     def is_text(self) -> bool:
@@ -35,41 +61,114 @@ class Column:
 
 def choose_columns(
     where: object, names: Sequence[str], sample: Sequence[Row], request: Request
-) -> tuple[int, int]:
-    """Return the indices of the source and the target.
+) -> tuple[list[int], list[int]]:
+    """Return the indices of the source's columns and of the target's.
 
     A column without a name has "" in `names`.
     """
     columns = _columns(names, sample, request)
     present = [column for column in columns if column.name or column.values]
-
     if request.columns:
-        source, target = (_named(where, name, columns) for name in request.columns)
-        if source is target:
-            raise InputError(f"--columns names column {source} of {where} twice. Name two.")
-        request.found(source.said.language, target.said.language)
+        source, target = (_joined_columns(where, side, columns) for side in request.columns)
+        for column in (column for column in source if column in target):
+            raise InputError(f"--columns names column {column} of {where} twice. Name two.")
+        if len(source) == len(target) == 1:
+            request.found(source[0].said.language, target[0].said.language)
     else:
-        sides = _candidates(present, request)
-        if len(sides) != 2:
-            raise InputError(
-                f"{where}: cannot tell which columns are the source and the target. "
-                f"{_listing(present)} Choose two with --columns SOURCE,TARGET, by name or "
-                "number, or by language with --source-lang and --target-lang."
-            )
-        if sides[0].said.role == "target" or sides[1].said.role == "source":
-            sides.reverse()
-        order = request.direction(where, [column.said.language for column in sides])
-        source, target = (sides[place] for place in order)
-        language = request.source_lang or request.target_lang
-        if language and not any(column.said.language for column in sides):
-            column = source if request.source_lang else target
-            request.note(
-                f"{where} names no languages, so column {column} is taken to be {language}. "
-                "If it is the other one, say so with --columns."
-            )
+        source, target = _known_layout(present) or _two_sides(where, present, request)
+        _refuse_to_drop_text(where, present, source, target, request)
     if any(names) or len(present) > 2 or request.columns:
-        request.note(f"{where}: the source is column {source}, and the target column {target}.")
-    return source.index, target.index
+        left, right = (" and ".join(map(str, side)) for side in (source, target))
+        left = f"columns {left} with a tab between" if len(source) > 1 else f"column {left}"
+        request.note(f"{where}: the source is {left}, and the target column {right}.")
+        request.chosen_columns = _spelling(source), _spelling(target)
+    request.is_joined |= len(source) > 1
+    return [column.index for column in source], [column.index for column in target]
+
+
+def source_cells(where: object, record: dict[str, str], side: str | None) -> list[str]:
+    """Return the cells of a record that `side` names or, without it, the only source."""
+    columns = _columns(list(record), [(1, list(record.values()))], Request())
+    if side:
+        chosen = _joined_columns(where, side, columns)
+    elif len(chosen := [c for c in columns if c.said.role == "source"] or columns) != 1:
+        raise InputError(f"{where}: name the source with --columns. {_listing(columns)}")
+    return [list(record.values())[column.index] for column in chosen]
+
+
+def _joined_columns(where: object, side: str, columns: list[Column]) -> list[Column]:
+    """Return the columns of one side of --columns, such as `1+3`. A name may be "C++" too."""
+    is_one = any(fold(column.name) == fold(side) for column in columns)
+    return [
+        _named(where, name.strip(), columns) for name in ([side] if is_one else side.split("+"))
+    ]
+
+
+def _spelling(side: list[Column]) -> str:
+    return "+".join(column.spelling for column in side)
+
+
+def _known_layout(columns: list[Column]) -> tuple[list[Column], list[Column]] | None:
+    by_name = {fold(column.name): column for column in columns}
+    for layout in _LAYOUTS:
+        if by_name.keys() >= set(layout):
+            *source, target = (by_name[name] for name in layout)
+            return source, [target]
+    return None
+
+
+def _two_sides(
+    where: object, columns: list[Column], request: Request
+) -> tuple[list[Column], list[Column]]:
+    sides = _candidates(columns, request)
+    if len(sides) != 2:
+        *first, last = [column for column in columns if column.is_text] or columns
+        joining = ""
+        if len(first) > 1 and not last.said.language:
+            joining = f" A source may join several: --columns {_spelling(first)},{last.spelling}"
+        raise InputError(
+            f"{where}: cannot tell which columns are the source and the target. "
+            f"{_listing(columns)} Choose two with --columns SOURCE,TARGET, by name or "
+            f"number, or by language with --source-lang and --target-lang.{joining}"
+        )
+    if sides[0].said.role == "target" or sides[1].said.role == "source":
+        sides.reverse()
+    order = request.direction(where, [column.said.language for column in sides])
+    source, target = (sides[place] for place in order)
+    language = request.source_lang or request.target_lang
+    if language and not any(column.said.language for column in sides):
+        column = source if request.source_lang else target
+        request.note(
+            f"{where} names no languages, so column {column} is taken to be {language}. "
+            "If it is the other one, say so with --columns."
+        )
+    return [source], [target]
+
+
+def _refuse_to_drop_text(
+    where: object,
+    columns: list[Column],
+    source: list[Column],
+    target: list[Column],
+    request: Request,
+) -> None:
+    """Refuse to leave out a column that may decide the answer. None decides a translation."""
+    if request.target_lang or request.verbatim:
+        return
+    others = [
+        column
+        for column in columns
+        if column not in source + target
+        and (column.is_text or (fold(column.name) in _MAY_DECIDE and column.values))
+    ]
+    if others:
+        joined = sorted(source + others, key=lambda column: column.index)
+        raise InputError(
+            f"{where}: column {' and '.join(map(str, others))} holds text that may decide the "
+            f"answer. To join it to the source, give --columns {_spelling(joined)},"
+            f"{_spelling(target)}. To leave it out, give --columns {_spelling(source)},"
+            f"{_spelling(target)}."
+        )
 
 
 @dataclass(frozen=True)
@@ -201,7 +300,7 @@ def _named(where: object, name: str, columns: list[Column]) -> Column:
     elif not matches:
         matches = [column for column in columns if fold(column.name.split(".")[-1]) == fold(name)]
     if len(matches) != 1:
-        raise InputError(
+        raise NoSuchColumn(
             f"{where} has {'more than one' if matches else 'no'} column {name}. "
             f"{_listing(columns)} Give --columns two of these names or numbers."
         )

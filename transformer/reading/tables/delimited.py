@@ -53,7 +53,7 @@ def split_rows(
     if separator == BARS:
         return enumerate((line.split(BARS) for line in table_lines(file)), 1), False
     if separator != "\t" or quoted or _all_quoted(head, request):
-        return _csv_rows(file, table_lines(file), separator), True
+        return _csv_rows(file, table_lines(file), separator, _is_spaced(head, separator)), True
     counts = Counter(line.count("\t") for line in head if "\t" in line)
     tabs = counts.most_common(1)[0][0] if counts else 0
     return _tsv_rows(table_lines(file), tabs, _quoted_for_commas(head)), False
@@ -117,9 +117,17 @@ def _quoted_for_commas(head: list[str]) -> bool:
     return bool(quoted) and all(needs_it) and not any(re.search('[,"]', cell) for cell in bare)
 
 
-def _csv_rows(file: File, text: Iterable[str], separator: str) -> Iterator[Row]:
+def _is_spaced(head: list[str], separator: str) -> bool:
+    """Return whether a space belongs to the separator, as in a file that was typed."""
+    cell = rf'(?:{QUOTED.pattern}|[^"{separator}]*)'
+    spaced = [line for line in head if re.match(rf"{cell}[{separator}] ", line)]
+    before_a_quote = rf'{cell}[{separator}] +"[^"]'
+    return 2 * len(spaced) >= len(head) or any(re.match(before_a_quote, line) for line in spaced)
+
+
+def _csv_rows(file: File, text: Iterable[str], separator: str, is_spaced: bool) -> Iterator[Row]:
     ended = (line.replace("\r", " ") + "\n" for line in text)
-    reader = csv.reader(ended, delimiter=separator, skipinitialspace=True, strict=True)
+    reader = csv.reader(ended, delimiter=separator, skipinitialspace=is_spaced, strict=True)
     start = 1
     try:
         for cells in reader:

@@ -139,10 +139,12 @@ def _are_column_numbers(names: list[str], below: Sequence[Row]) -> bool:
 
 
 def _is_header(names: list[str], request: Request) -> bool:
-    asked = {fold(column) for column in request.columns or () if not column.isdecimal()}
+    known, sides = {fold(name) for name in names}, [fold(side) for side in request.columns or ()]
+    asked = {part for side in sides for part in ([side] if side in known else side.split("+"))}
+    asked = {part for part in asked if not part.isdecimal()}
     if len(names) < 2:
         return False
-    if asked and asked <= {fold(name) for name in names}:
+    if asked and asked <= known:
         return True
     # One thing said twice, as in "German, Deutsch" or "Text, Text", is a translation.
     meanings = set()

@@ -9,7 +9,9 @@ from transformer.reading.request import SAMPLE_SIZE, Pair, Request, split_named_
 from transformer.reading.tables import review
 from transformer.reading.tables.columns import choose_columns
 from transformer.reading.tables.header import Row, filled, find_header, fold
+from transformer.reading.text import checked
 from transformer.text.languages import language_named_by
+from transformer.text.segments import Several
 
 
 def sample_rows(rows: Iterator[Row]) -> list[Row]:
@@ -43,8 +45,8 @@ def read_table(
     width = _width(names, sample, separator)
     source, target = choose_columns(where, names + [""] * (width - len(names)), sample, request)
 
-    needed = max(source, target) + 1
-    unread = {n.strip().casefold() for i, n in enumerate(names) if i not in (source, target)} - {""}
+    needed = max(source + target) + 1
+    unread = {n.strip().casefold() for i, n in enumerate(names) if i not in source + target} - {""}
     ragged = first_ragged = unreviewed = 0
     rows = chain(sample, rows)
     if "split" in unread:
@@ -68,14 +70,28 @@ def read_table(
                 ragged, first_ragged = ragged + 1, first_ragged or number
                 continue
             cells += [""] * (needed - len(cells))
-        left, right = cells[source], cells[target]
+        left, right = _field(cells, source), _field(cells, target)
+        if isinstance(left, Several):
+            raise InputError(
+                f"{where}, {unit} {number} has a list as its source. Only a target may be one: "
+                "join the items into one string."
+            )
         if (left.strip() or right.strip()) and cells != header:
             request.place = number if unit == "line" else f"{unit} {number}"
-            yield request.text(left, where), request.text(right, where)
+            for text in right.texts if isinstance(right, Several) else [right]:
+                yield checked(left, where), checked(text, where)
     request.left_out(where, unreviewed, "rows that are marked as unreviewed machine output")
     if ragged:
         what = f"lines with no separator or one too many (the first is line {first_ragged})"
         request.warn(f"{where}: left out {what}: {ragged:,}.")
+
+
+def _field(cells: list[str], columns: list[int]) -> str:
+    """Return one column's cell, or those of several with a tab between."""
+    if len(columns) == 1:
+        return cells[columns[0]]
+    parts = [cells[column] for column in columns]
+    return next((part for part in parts if isinstance(part, Several)), "\t".join(parts))
 
 
 def _of_one_split(

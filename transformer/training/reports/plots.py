@@ -16,12 +16,6 @@ from transformer.training.state import Row
 
 REDRAW_SECONDS = 30.0  # a drawing takes a good part of a second, and an epoch may take less
 EVENT_STEPS = 96  # a multiple of the steps that XLA takes in one call
-_PANELS = {
-    "loss": ("train_loss", "valid_loss"),
-    "accuracy": ("train_accuracy", "valid_accuracy", "valid_exact_match"),
-    "BLEU and chrF": ("valid_bleu", "valid_chrf"),
-    "learning rate": ("learning_rate",),
-}
 
 
 class Curves(Callback):
@@ -51,9 +45,10 @@ class Curves(Callback):
         if not rows:
             return
         with files.unless_open_elsewhere(path), files.replacing(path) as draft:
-            draw_curves(rows, self._loop.steps_per_epoch, self._state.best).savefig(
-                draft, format="png"
-            )
+            valid = self._loop.data.valid
+            names = [metric.name for metric in valid.metrics] if valid else []
+            figure = draw_curves(rows, self._loop.steps_per_epoch, self._state.best, names)
+            figure.savefig(draft, format="png")
         self._stale, self._drawn_at = False, time.monotonic()
         if console.in_notebook() and not self._quiet:
             from IPython.display import Image, display
@@ -64,7 +59,9 @@ class Curves(Callback):
                 self._display.update(Image(path.read_bytes()))
 
 
-def draw_curves(rows: Sequence[Row], epoch_steps: int | None, best: Row | None) -> Any:
+def draw_curves(
+    rows: Sequence[Row], epoch_steps: int | None, best: Row | None, metrics: Sequence[str] = ()
+) -> Any:
     """Draw the curves, over epochs if their length is known. The first losses may be cut off."""
     from matplotlib.figure import Figure  # not pyplot, which keeps global state
 
@@ -74,7 +71,13 @@ def draw_curves(rows: Sequence[Row], epoch_steps: int | None, best: Row | None) 
         found = {row["step"] / unit: row[column] for row in rows if row.get(column) is not None}
         return sorted(point for point in found.items() if math.isfinite(point[1]))
 
-    panels = {title: [c for c in columns if points(c)] for title, columns in _PANELS.items()}
+    wanted = {
+        "loss": ["train_loss", "valid_loss"],
+        "token accuracy, exact match": ["train_accuracy", "valid_accuracy", "valid_exact_match"],
+        "text": [f"valid_{name}" for name in metrics if name != "exact_match"],
+        "learning rate": ["learning_rate"],
+    }
+    panels = {title: [c for c in columns if points(c)] for title, columns in wanted.items()}
     panels = {title: columns for title, columns in panels.items() if columns}
     figure = Figure(figsize=(3.4 * len(panels), 3))
     # Automatic margins would cost a second drawing.
@@ -93,7 +96,7 @@ def draw_curves(rows: Sequence[Row], epoch_steps: int | None, best: Row | None) 
         axes.set(title=title, xlabel="epoch" if epoch_steps else "step")
         axes.locator_params("x", integer=True)
         axes.grid(alpha=0.3)
-        if len(columns) > 1:
+        if len(columns) > 1 or title == "text":
             axes.legend()
     return figure
 

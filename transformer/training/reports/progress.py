@@ -15,12 +15,6 @@ from transformer.training.state import Row
 FEWEST_STEPS = 50  # to tell a trend from
 OVERFITTING_GAP = 0.25  # between the accuracies in training and in validation
 LINE_SECONDS, BAR_SECONDS = 30.0, 1.0
-_SHOWN = {  # beside the loss, in a line of scores
-    "accuracy": "accuracy {:.1%}",
-    "bleu": "BLEU {:.1f}",
-    "chrf": "chrF {:.1f}",
-    "exact_match": "exact {:.1%}",
-}
 
 
 class Progress(Callback):
@@ -94,12 +88,15 @@ class Progress(Callback):
             kind = "averaged weights" if best.get("averaged") else "weights"
             when = f"epoch {best['epoch']}, step {best['step']:,}"
             self._say(f"Best: the {kind} of {when}, with {metric} {best[metric]:.4g}.")
-            if (first := self._state.validations[0])["step"] == 0:
-                self._say(f"Before fine-tuning: {self._scores(first, 'valid')}")
-                self._say(f"After fine-tuning:  {self._scores(best, 'valid')}")
-        if test := self._scores(last := self._state.history[-1], "test"):
+            is_tuned = (first := self._state.validations[0])["step"] == 0
+            if is_tuned:
+                self._say(f"Before fine-tuning: {self._closing(first, 'valid')}")
+            after = "After fine-tuning: " if is_tuned else "With those:"
+            if closing := self._closing(best, "valid"):
+                self._say(f"{after} {closing}")
+        if test := self._closing(last := self._state.history[-1], "test"):
             milliseconds = last["test_seconds_per_sentence"] * 1000
-            self._say(f"With those, {test}, {milliseconds:.1f} ms a sentence.")
+            self._say(f"On the test data: {test}, {milliseconds:.1f} ms each.")
         if best and best["step"] == 0:
             advice = "Try a lower --learning-rate, or more data."
             if steps < FEWEST_STEPS:
@@ -125,13 +122,31 @@ class Progress(Callback):
             self._bar.n = self._state.index
             self._bar.set_postfix_str(line)
 
-    def _scores(self, row: Row, split: str) -> str:
-        layouts = {"loss": split + " loss {:.3f}", **_SHOWN}
+    def _scores(self, row: Row, split: str, intervals: Row | None = None) -> str:
+        data = self._loop.data.valid or self._loop.data.test
+        shown: dict[str, tuple[str, str]] = {
+            "loss": (f"{split} loss", "{:.3f}"),
+            "accuracy": ("token accuracy", "{:.1%}"),
+        }
+        shown |= {one.name: (one.title, one.layout) for one in (data.metrics if data else ())}
+        shown.setdefault("exact_match", ("exact match", "{:.1%}"))
         watched = (self._loop.stopping.metric or "").partition("_")[2]
         for name in filter(None, [*self._meters.extras, watched]):
-            layouts.setdefault(name, name.replace("{", "{{").replace("}", "}}") + " {:.4g}")
-        values = {name: row.get(f"{split}_{name}") for name in layouts}
-        return ", ".join(layouts[name].format(v) for name, v in values.items() if v is not None)
+            shown.setdefault(name, (name, "{:.4g}"))
+        parts = []
+        for name, (title, layout) in shown.items():
+            if (value := row.get(f"{split}_{name}")) is not None:
+                ends = " to ".join(map(layout.format, (intervals or {}).get(name, ())))
+                parts.append(f"{title} {layout.format(value)}{ends and f' ({ends})'}")
+        return ", ".join(parts)
+
+    def _closing(self, row: Row, split: str) -> str:
+        """Return the scores, with how far they can be trusted."""
+        intervals = self._state.intervals.get("test" if split == "test" else str(row["step"]))
+        scores = self._scores(row, split, intervals)
+        if not (scores and intervals):
+            return scores
+        return f"{scores}; 95% intervals on {console.count(intervals['sentences'], 'sentence')}"
 
     def _epoch(self, number: int) -> str:
         total = self._options.epochs
@@ -173,9 +188,9 @@ def verdict(validations: Sequence[Row]) -> str | None:
         return f"{steps} are too few to judge the model by. Give it a larger budget."
     if train_accuracy - accuracy > OVERFITTING_GAP:
         return (
-            f"The model was overfitting: its accuracy was {train_accuracy:.0%} on the training "
-            f"pairs, and {accuracy:.0%} on others. It needs more data; a larger model would "
-            "not help."
+            f"The model was overfitting: its token accuracy was {train_accuracy:.0%} on the "
+            f"training pairs, and {accuracy:.0%} on others. It needs more data; a larger model "
+            "would not help."
         )
     if len(losses) < 2:
         return None  # one validation shows no trend

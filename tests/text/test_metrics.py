@@ -1,5 +1,4 @@
 import pytest
-
 from transformer.text.scoring import choose_tokenizer, error_rates, token_scores
 
 
