@@ -27,6 +27,7 @@ examples:
   python translate.py --model google-t5/t5-small --target-lang de "A dog runs."
   python translate.py --input locale/de --in-place --memory locale/de --glossary terms.csv
   python translate.py --input en.json --output de.json --update
+  python translate.py --input en.json --output "{lang}.json" --check
   cat book.en | python translate.py --json"""
 
 
@@ -40,8 +41,10 @@ def run(arguments: Sequence[str]) -> int:
         from transformer.cli.files import translate_files
         from transformer.localisation.jobs import languages_of_input
 
-        translator = _open_translator(options, lambda: languages_of_input(options))
-        return translate_files(translator, {name: getattr(options, name) for name in given})
+        def open_model(own: TranslateOptions) -> Translator:
+            return _open_translator(own, lambda: languages_of_input(own))
+
+        return translate_files(options, given, open_model)
 
     _check(options, sentences)
     output = Output("--output", options.output, options.overwrite)
@@ -133,13 +136,13 @@ def _read_records(options: TranslateOptions, columns: Sequence[str] | None) -> I
 
 
 def _is_structured(options: TranslateOptions, sentences: list[str]) -> bool:
-    if _has_records(options) and not (options.in_place or options.update):
-        return False
-    if not (options.input or options.format or options.in_place or options.update):
+    whole = options.in_place or options.update or options.check or options.approve
+    whole = whole or "{lang}" in (options.output or "")
+    if not whole and (_has_records(options) or not (options.input or options.format)):
         return False
     from transformer.localisation.formats.registry import TEXT, format_to_translate
 
-    whole = options.in_place or options.update or Path(options.input or "-").expanduser().is_dir()
+    whole = whole or Path(options.input or "-").expanduser().is_dir()
     if not whole and format_to_translate(options.input or "-", options.format) is TEXT:
         return False
     if sentences or options.attention or options.n_best > 1:

@@ -203,6 +203,9 @@ class FileKeywords(TypedDict, total=False):
     seed: int | None
     in_place: bool | None
     update: bool | None
+    check: bool | None
+    approve: bool | None
+    ignore_keys: Any
     overwrite: bool | None
     paragraphs: bool | None
     format: str | None

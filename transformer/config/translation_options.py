@@ -159,12 +159,19 @@ class FileOptions(DecodingOptions):
 
     input: str | None = option(
         None, "local", COMMON, "a file or folder to translate: text, PO, XLIFF, CSV, TSV, xlsx, "
-        "an app's strings, HTML, Markdown, DOCX, SRT or VTT", metavar="FILE")
-    output: str | None = option(None, "local", COMMON, "where to write", metavar="FILE")
+        "an app's strings, HTML, Markdown, DOCX or subtitles", metavar="FILE")
+    output: str | None = option(None, "local", COMMON, "where to write; with {lang} in it, for each "
+        "language of --target-lang de,fr, or else each that has a file", metavar="FILE")
     in_place: bool = option(False, "local", COMMON, "fill the input itself: PO, XLIFF and sheets")
     update: bool = option(
-        False, "local", COMMON, "add the missing strings to an --output that exists: JSON, ARB, "
+        False, "local", COMMON, "bring an --output up to date with its source: JSON, ARB, "
         "YAML, Android XML, .properties and .strings")
+    check: bool = option(
+        False, "local", COMMON, "list what is missing, out of date or broken; it needs no model")
+    approve: bool = option(
+        False, "local", COMMON, "accept the translations that are there as reviewed and current")
+    ignore_keys: tuple[str, ...] = option(
+        (), "local", DATA, "keys of an app's strings to leave alone", metavar="legal.*,...")
     overwrite: bool = option(False, "local", COMMON, "replace outputs that exist")
     paragraphs: bool | None = option(
         None, "local", COMMON, "join the lines of each wrapped paragraph into one, or with "

@@ -2,6 +2,8 @@
 
 import contextlib
 import dataclasses
+import glob
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -9,8 +11,11 @@ from pathlib import Path
 
 from transformer.config.translation_options import FileOptions
 from transformer.errors import InputError
-from transformer.localisation.formats.catalogues.keyed import joined
-from transformer.localisation.formats.catalogues.keyed_writing import translation_of
+from transformer.localisation.formats import origins
+from transformer.localisation.formats.catalogues.keyed_entries import (
+    reviewed_entries,
+    translation_of,
+)
 from transformer.localisation.formats.documents.markdown import linked_fragments
 from transformer.localisation.formats.registry import (
     BY_SUFFIX,
@@ -23,9 +28,11 @@ from transformer.localisation.formats.units import Document, read_bytes
 from transformer.reading.locales import language_of_path
 from transformer.reading.packing import File, Held, existing_file, standard_input
 from transformer.reading.request import Request, two_columns
-from transformer.storage.outputs import STANDARD_INPUT, Output, check_outputs
-from transformer.text.languages import Language, Languages
+from transformer.storage.outputs import STANDARD_INPUT, Input, Output, check_outputs
+from transformer.text.languages import Language, Languages, language_named_by
 from transformer.text.segments import Entry
+
+LANGUAGE = "{lang}"  # in a path
 
 
 @dataclass(eq=False)
@@ -36,6 +43,7 @@ class Job:
     format: Format
     output: Output | None  # None if the file is not to be written
     existing: File | None = None  # the file that is filled in: the input itself, or the output
+    is_resumable: bool = False  # whether another run can go on with what this one leaves
     _content: bytes | None = None  # of that file, when it was last read or written
 
     def open(self, request: Request) -> Document:
@@ -46,8 +54,10 @@ class Job:
         source, target = self._languages_by_name()
         request.check_declared(self.output.name if self.output else self.file, None, target)
         request.check_declared(self.file, source, None)
-        request.target_lang = target or request.target_lang  # as the project spells it
         existing = self.format.keyed(self.existing) if self.existing else None
+        # As the project spells it.
+        declared = existing.language if existing else None
+        request.target_lang = target or request.target_lang or declared
         return translation_of(self.format.keyed(self.file), existing, request)
 
     def languages(self) -> Languages:
@@ -66,17 +76,28 @@ class Job:
         request = Request(None, target_lang, verbatim=True)
         with contextlib.suppress(InputError):  # opening it in earnest will tell
             catalogues = self.format.keyed(self.file), self.format.keyed(self.existing)
-            return list(joined(*catalogues, request).entries(self.existing, request))
+            return list(reviewed_entries(*catalogues, request))
         return []
 
-    def save(self, content: bytes) -> None:
-        if self.existing and self.existing.path.read_bytes() != self._content:
-            raise InputError(
-                f"{self.existing} changed while it was translated, and is left so. Run again."
-            )
+    def save(self, content: bytes, record: origins.Origins | None) -> None:
+        """Write what has changed. A keyed file's record is never behind the file."""
+        path = self.output.path if self.output else None
+        is_file = path is not None and (path.is_file() or not path.exists())
+        if (
+            path
+            and self.is_resumable
+            and (path.read_bytes() if path.exists() else None) != self._content
+        ):
+            raise InputError(f"{path} changed while it was translated, and is left so. Run again.")
+        old = origins.read(File(path)) if path and is_file and record is not None else None
         if self.output and content != self._content:
+            if path and old is not None and record is not None:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                origins.write(path, old := origins.while_writing(old, record))
             self.output.write_bytes(content)
-            self._content = content if self.existing else None
+            self._content = content
+        if path and record is not None and old not in (None, record):
+            origins.write(path, record)
 
     def _languages_by_name(self) -> Languages:
         """Return the languages that the names of the input and the output tell.
@@ -107,6 +128,7 @@ class Jobs:
             two_columns(options.columns),
             options.sheet,
             paragraphs=options.paragraphs,
+            ignored_keys=options.ignore_keys,
             fragments=self.fragments,
         )
 
@@ -114,6 +136,15 @@ class Jobs:
 def plan_jobs(options: FileOptions, source_lang: str | None = None, to_screen: bool = True) -> Jobs:
     """Find the files. Without `to_screen`, one that has no output is translated but not written."""
     source, plan = Path(options.input or "-").expanduser(), Jobs()
+    if options.check or options.approve:
+        if options.update or options.in_place or options.overwrite or not options.input:
+            raise InputError(
+                "--check and --approve take --input, and --output for an app's strings. They "
+                "translate nothing, so leave --update, --in-place and --overwrite out."
+            )
+        options = dataclasses.replace(
+            options, update=bool(options.output), in_place=not options.output
+        )
     if options.in_place and (options.output or options.update):
         raise InputError(
             f"Give --in-place or --{'output' if options.output else 'update'}, not both."
@@ -125,7 +156,7 @@ def plan_jobs(options: FileOptions, source_lang: str | None = None, to_screen: b
     if source.is_dir():
         plan.is_folder = True
         plan.all = list(_jobs_in(source, options, source_lang, plan))
-        pages = (job.file for job in plan.all if job.format.name in ("Markdown", "HTML"))
+        pages = (job.file for job in plan.all if job.format.name in ("Markdown", "MDX", "HTML"))
         plan.fragments = frozenset().union(*map(_fragments_in, pages))
         return plan
     if options.input in (None, "-"):
@@ -152,7 +183,12 @@ def check_plan(plan: Jobs, options: FileOptions, lookups: Sequence[str]) -> None
     """Refuse outputs that cannot be written. `lookups` are the memory and glossary files."""
     source = STANDARD_INPUT if options.input in (None, "-") else options.input or ""
     outputs = [job.output for job in plan.all if job.output]
-    check_outputs(outputs, [] if options.in_place else [source, *lookups])
+    inputs: list[Input] = [*lookups]
+    inputs += [job.file.path for job in plan.all] if plan.is_folder else [source]
+    is_filled = any(job.existing is job.file for job in plan.all)
+    check_outputs([] if options.check else outputs, [] if is_filled else inputs)
+    if options.ignore_keys and not any(job.format.keyed for job in plan.all):
+        raise InputError("--ignore-keys is for an app's strings by key, and the input has none.")
 
 
 def languages_of_input(options: FileOptions) -> Languages:
@@ -167,10 +203,12 @@ def languages_of_input(options: FileOptions) -> Languages:
 
 def _job(file: File, name: str | None, options: FileOptions) -> Job:
     kind = format_to_translate(str(file.path), options.format)
+    is_review = options.check or options.approve
     if options.in_place:
         if reason := _not_in_place(file, kind):
-            raise InputError(f"{file} {reason}, so --in-place cannot fill it. Give --output.")
-        return Job(file, kind, Output("--input", str(file.path), overwrite=True), file)
+            cannot = "it has no translation" if is_review else "--in-place cannot fill it"
+            raise InputError(f"{file} {reason}, so {cannot}. Give --output.")
+        return Job(file, kind, Output("--input", str(file.path), overwrite=True), file, True)
     output = Output("--output", name, options.overwrite)
     if output.path is None:
         return Job(file, kind, output)
@@ -178,6 +216,12 @@ def _job(file: File, name: str | None, options: FileOptions) -> Job:
         raise InputError(
             f"{name} would hold {kind.name}, for formats are not converted. Rename it."
         )
+    replacing = dataclasses.replace(output, overwrite=True)
+    if is_review and kind.bilingual:
+        existing = existing_file(output.path, options.encoding)
+        return Job(existing, kind, replacing, existing, True)
+    if is_review and not kind.keyed:
+        raise _Exists(f"{file} is {kind.name}, whose translation cannot be told entry by entry.")
     if options.update and output.path.is_file():
         if not kind.keyed:
             advice = f"Fill it with --input {name} --in-place." if kind.bilingual else ""
@@ -185,7 +229,9 @@ def _job(file: File, name: str | None, options: FileOptions) -> Job:
                 f"{name} exists, and --update adds only to an app's strings by key. {advice}"
             )
         existing = existing_file(output.path, options.encoding)
-        return Job(file, kind, dataclasses.replace(output, overwrite=True), existing)
+        return Job(file, kind, replacing, existing, True)
+    if options.update and (kind.keyed or kind.bilingual):
+        return Job(file, kind, replacing, is_resumable=True)
     if kind.bilingual or kind.keyed:
         way = "Add to it with --update" if kind.keyed else f"Fill it with --input {name} --in-place"
         output = dataclasses.replace(output, advice=f"{way}, or replace it with --overwrite.")
@@ -211,9 +257,12 @@ def _jobs_in(
     if not options.in_place:
         if options.output in (None, "-") or output.is_file():
             raise InputError(f"{folder} is a folder: give --in-place, or a folder as --output.")
-        if output.resolve().is_relative_to(folder.resolve()):
-            raise InputError(f"--output {output} is in the input. Choose a folder outside it.")
-    names = {path.relative_to(folder) for path in folder.rglob("*") if path.is_file()}
+        if output.resolve() == folder.resolve():
+            raise InputError(f"--output {output} is the input. Choose another folder.")
+    paths = [path for path in folder.rglob("*") if path.is_file()]
+    if output.resolve().parent.is_relative_to(folder.resolve()):
+        paths = list(_without_translations(paths, output.resolve(), plan))
+    names = {path.relative_to(folder) for path in paths}
     for name in sorted(names):
         file = existing_file(folder / name, options.encoding)
         if file.suffix == ".mo" or any(part.startswith((".", "~$")) for part in name.parts):
@@ -237,6 +286,33 @@ def _jobs_in(
             yield _job(file, str(output / name), options)
         except _Exists as error:
             plan.passed_over.append(str(error).strip())
+
+
+def _without_translations(paths: list[Path], output: Path, plan: Jobs) -> Iterator[Path]:
+    """Yield the paths outside the output, and outside other languages' folders beside it."""
+    others = [one for one in output.parent.glob("*") if one.is_dir() and one != output]
+    others = (
+        [one for one in others if language_of_path(one / "_")]
+        if language_of_path(output / "_")
+        else []
+    )
+    plan.passed_over += [f"{one} is named for a language, and so is no source." for one in others]
+    for path in paths:
+        if not any(map(path.resolve().is_relative_to, [output, *others])):
+            yield path
+
+
+def languages_with_files(pattern: str, source: str) -> list[str]:
+    """Return the languages for which a path with `{lang}` exists, apart from the source itself."""
+    first, *others = (Path(pattern).expanduser().as_posix() or pattern).split(LANGUAGE)
+    named = re.compile(re.escape(first) + "([^/]+)" + r"\1".join(map(re.escape, others)))
+    found = []
+    for name in sorted(glob.glob("*".join(map(glob.escape, [first, *others])))):  # noqa: PTH207
+        match = named.fullmatch(Path(name).as_posix())
+        is_source = Path(name).resolve() == Path(source).expanduser().resolve()
+        if match and not is_source and re.match(r"[a-z]{2,3}([-_@]|$)|b\+", match[1]):
+            found += [match[1]] if language_named_by(match[1]) else []
+    return found
 
 
 def _fragments_in(file: File) -> set[str]:

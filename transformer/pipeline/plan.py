@@ -128,7 +128,9 @@ def _resumed(given: dict[str, Any], folder: RunFolder, found: Record, run: Run, 
         _check_data_is_known(found, vars(options))
         unread = [name for split in {"valid", "test"} - {*read} for name in file_options(split)]
         sources = Sources(
-            TrainOptions.of({**vars(options), **dict.fromkeys(unread)}), found.verbatim
+            TrainOptions.of({**vars(options), **dict.fromkeys(unread)}),
+            found.verbatim,
+            run.cleaning_edition,
         )
         if options.dataset and found.architecture:  # reading a dataset starts TensorFlow
             devices.strategy_for(options.device, found.architecture.weight_count)

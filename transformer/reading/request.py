@@ -55,6 +55,8 @@ class Request:
     verbatim: bool = False  # for a memory: with all that a catalogue knows of an entry
     chosen_columns: tuple[str, ...] | None = None  # of the latest table, as --columns names them
     is_joined: bool = False  # whether its source has several columns
+    edition: int = 2  # of the rules by which pairs are read; a resumed run keeps its own
+    ignored_keys: tuple[str, ...] = ()  # patterns
     place: int | str = 0  # the line, or the row or key, of the pair that was yielded last
     to_write: bool = False  # the file is to be translated, and not read for its pairs
     paragraphs: bool | None = None  # whether to join the lines of a text file

@@ -172,6 +172,7 @@ class Api:
         reply = {
             "account": {count: getattr(summary, count) for count in counts},
             "warnings": warnings[:MOST_WARNINGS],
+            "moreWarnings": len(warnings[MOST_WARNINGS:]),
         }
         return self._downloads.add(translated_name(name), content), reply
 

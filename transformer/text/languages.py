@@ -37,6 +37,10 @@ class Language:
         return _written_form(self.tag) if self.tag else (self.spelling.lower(), None, None)
 
     @property
+    def is_right_to_left(self) -> bool:
+        return self.written_form[1] in ("Arab", "Hebr", "Thaa", "Syrc", "Nkoo", "Adlm", "Rohg")
+
+    @property
     def english_name(self) -> str:
         import langcodes
 

@@ -15,7 +15,7 @@ from transformer.localisation.formats.catalogues import (
     yaml,
 )
 from transformer.localisation.formats.catalogues.keyed import Catalogue
-from transformer.localisation.formats.catalogues.keyed_writing import translation_of
+from transformer.localisation.formats.catalogues.keyed_entries import translation_of
 from transformer.localisation.formats.documents import docx, html, markdown, plain, subtitles
 from transformer.localisation.formats.units import Document
 from transformer.reading.packing import File, suffix_of
@@ -72,6 +72,7 @@ FORMATS = (
     Format("strings", ".strings", keyed=apple.AppleCatalogue),
     Format("HTML", ".html .htm .xhtml", html.parse),
     Format("Markdown", ".md .markdown", markdown.parse),
+    Format("MDX", ".mdx", markdown.parse_mdx),
     Format("DOCX", ".docx", docx.parse, binary=True, advice=_EXPORT),
     Format("SRT", ".srt", subtitles.parse),
     Format("VTT", ".vtt", subtitles.parse),
@@ -92,7 +93,7 @@ FORMATS = (
     Format("a resource of .NET", ".resx .resw"),
     Format("a string catalogue or dictionary of Apple's", ".stringsdict .xcstrings"),
     Format("XML of another kind", ".svg .plist .dita .sgm"),
-    Format("markup of another kind", ".rst .tex .adoc .mdx .ipynb .json5 .jsonc .php .ass .ssa"),
+    Format("markup of another kind", ".rst .tex .adoc .ipynb .json5 .jsonc .php .ass .ssa"),
     Format("timed text", ".ttml"),
 )
 BY_NAME = {kind.name.lower(): kind for kind in FORMATS}

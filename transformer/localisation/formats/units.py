@@ -7,17 +7,23 @@ original text, and all the rest stays byte for byte.
 import bisect
 import codecs
 import enum
+import functools
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from transformer.errors import InputError
+from transformer.localisation.protection.faults import fault_in, is_sentence
 from transformer.reading.packing import MIB, File
 from transformer.reading.request import Request
 from transformer.reading.text import undecodable
+from transformer.text.languages import Language
 from transformer.text.segments import MARK, Entry, Segment
+
+if TYPE_CHECKING:
+    from transformer.localisation.formats.origins import Origins
 
 MAX_BYTES = 64 * MIB
 LINE_END = re.compile(r"\r\n|\r|\n")
@@ -36,12 +42,52 @@ Edit = tuple[int, int, str]  # from, to, and what goes there
 
 
 class Status(enum.Enum):
-    """How far a unit's translation has come. The value names such units in a report."""
+    """The state of a unit's translation. The value says it of one entry, in a report."""
 
-    EMPTY = "untranslated entries"
-    UNREVIEWED = "fuzzy entries and unreviewed machine output"
-    REVIEWED = "translated entries"
-    LOCKED = "entries that are not to be translated"
+    EMPTY = "not translated"
+    OURS = "machine output that nobody has approved"
+    OURS_OUTDATED = "machine output whose source has changed"
+    REVIEWED = "translated"
+    OUTDATED = "its source has changed since a person translated it"
+    UNFIT = "at odds with its source"
+    UNREVIEWED = "marked as needing review"
+    COPIED = "the same as its source"
+    GONE = "no longer in the source"
+    LOCKED = "not to be translated"
+    CONSTANT = "no text"
+
+
+# The one rule. Only what is REVIEWED is a memory's or a training's, and an update translates a
+# unit's `sources`. It names those in NAMED, and cannot mend those in FOR_A_PERSON.
+FOR_A_PERSON = {Status.OUTDATED, Status.UNFIT}
+NAMED = FOR_A_PERSON | {Status.UNREVIEWED, Status.COPIED, Status.GONE}
+FAILS_A_CHECK = FOR_A_PERSON | {Status.EMPTY, Status.OURS_OUTDATED}
+_LEFT_OUT = {
+    "untranslated entries": {Status.EMPTY},
+    "fuzzy entries and unreviewed machine output": {
+        *(Status.UNREVIEWED, Status.OURS, Status.OURS_OUTDATED)
+    },
+    "entries that are not to be translated": {Status.LOCKED},
+    "entries that copy their source, or whose placeholders differ": {Status.UNFIT, Status.COPIED},
+}
+
+
+def judged(
+    state: Status, sources: Sequence[str], texts: Sequence[str], request: Request
+) -> tuple[Status, str]:
+    """Return a translation's state, from that of its origin and its texts; and any fault in words.
+
+    There are several `sources` for a plural.
+    """
+    if state in (Status.EMPTY, Status.OURS_OUTDATED, Status.LOCKED) or request.edition < 2:
+        return state, ""
+    for text in texts if state is not Status.UNREVIEWED else ():
+        if fault := fault_in(sources, text, request.target_lang):
+            return Status.UNFIT, fault
+    if state is Status.REVIEWED and any(text in sources and is_sentence(text) for text in texts):
+        languages = request.source_lang or "en", request.target_lang or ""
+        return state if Language(languages[0]).is_same_language(languages[1]) else Status.COPIED, ""
+    return state, ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +101,9 @@ class Unit:
     # Returns the edits that put translations in, or None if these do not fit.
     write: Callable[[Translations], Sequence[Edit] | None] = lambda _: ()
     entries: Sequence[Entry] = ()  # the translation that it has
+    fault: str = ""  # of that translation, if it is UNFIT
+    offset: int = 0  # in the text, if its place is a key
+    approve: Callable[[], Sequence[Edit]] = tuple  # returns the edits that clear our review mark
 
 
 Filled = Mapping[Unit, Translations]
@@ -67,14 +116,12 @@ class Document:
     units: Iterable[Unit] = ()  # a list if it is to be written; else they may be streamed
     # Returns the edits that concern no single unit, such as the name of the file's language.
     finish: Callable[[Filled], Sequence[Edit]] = lambda _: ()
+    # Of a keyed file: its record as of the last `finish`, and the one that approves all of it.
+    origins: "Origins | None" = None
+    approved_origins: "Callable[[], Origins | None]" = lambda: None
 
     def gaps(self) -> list[Unit]:
         return [unit for unit in self.units if unit.sources]
-
-    def kept(self) -> int:
-        """Return how many units have their translation already."""
-        translated = Status.REVIEWED, Status.UNREVIEWED
-        return sum(unit.state in translated and not unit.sources for unit in self.units)
 
     def entries(self, where: object, request: Request) -> Iterator[Entry]:
         """Yield the reviewed translations: for a memory all, and for training the plain pairs."""
@@ -90,16 +137,23 @@ class Document:
             for entry in unit.entries:
                 if request.verbatim or not (entry.counts or MARK.search(entry.source)):
                     yield entry
-        for state in Status:
-            request.left_out(where, left_out[state], state.value)
+        for what, states in _LEFT_OUT.items():
+            request.left_out(where, sum(left_out[state] for state in states), what)
 
     def places(self, units: Iterable[Unit]) -> list[str]:
         """Return where a person finds each unit."""
-        ends = [found.start() for found in LINE_END.finditer(self.text)]
-        return [
-            place if isinstance(place, str) else f"line {bisect.bisect_left(ends, place) + 1}"
-            for place in (unit.place for unit in units)
-        ]
+        return [u.place if isinstance(u.place, str) else f"line {self.line(u)}" for u in units]
+
+    def line(self, unit: Unit) -> int:
+        """Return a unit's line in the file, or its row in a workbook."""
+        if isinstance(unit.place, str) and not unit.offset and unit.place.startswith("row "):
+            return int(unit.place[4:]) if unit.place[4:].isdecimal() else 1
+        offset = unit.place if isinstance(unit.place, int) else unit.offset
+        return bisect.bisect_left(self._line_ends, offset) + 1
+
+    @functools.cached_property
+    def _line_ends(self) -> list[int]:
+        return [found.start() for found in LINE_END.finditer(self.text)]
 
     def written(self, filled: Filled, edits: Iterable[Edit]) -> bytes:
         """Return the file, given the edits that the `filled` units have made."""

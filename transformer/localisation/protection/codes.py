@@ -24,11 +24,24 @@ _CONVERSION = (
 )
 _LINK_TARGET = r"""\]\([^()\s]{1,500}( "[^"]{0,200}")?\)"""
 _NAME = r"[A-Za-z\d_.-]{1,99}"  # of a file or a folder
+# A date pattern's fields, of which one must be unmistakable: `MMMM yyyy`, `h:mm a`, `d/M/yy`.
+_FIELD = r"(?:[yY]{2,4}|M{1,4}|E{1,4}|d{1,4}|D{1,2}|HH?|hh?|mm|ss|SSS)"
+_BETWEEN = r"(?:[-/.:,] ?| '\w{1,9}' |'T'| |T|)"
+_DATE = (
+    rf"(?<![\w%])(?:{_FIELD}{_BETWEEN}){{0,6}}?"
+    r"(?:yyyy|YYYY|M{3,4}|E{3,4}|d{3,4}|[Hh]{1,2}:mm|mm:ss|MM?[-/.][dD]{1,2}|[dD]{1,2}[-/.]MM?)"
+    rf"(?:{_BETWEEN}{_FIELD}){{0,8}}(?:(?<=mm|ss) ?[aA]|(?<=[Md],?) y)?(?!\w)"
+)
+_APPLES_END = r"\]\(\w+: [^()]{1,200}\)"  # of ^[%lld file](inflect: true)
 # Each kind's syntaxes. Where two start at one place, the first wins.
 _KINDS = {
     "mark": [MARK.pattern],  # a file's own inline code: see `segments`
-    "opening": [rf"\[(?=[^\[\]\n]{{1,300}}{_LINK_TARGET})", r"\x1b\[(?!0?m)[\d;]{1,30}m"],
-    "closing": [_LINK_TARGET, r"\x1b\[0?m"],  # Markdown's links, and a terminal's colours
+    # Markdown's links, a terminal's colours, Apple's attributes, and MessageFormat 2's markup.
+    "opening": [
+        rf"\[(?=[^\[\]\n]{{1,300}}{_LINK_TARGET})|\^\[(?=[^\[\]\n]{{1,300}}{_APPLES_END})",
+        r"\x1b\[(?!0?m)[\d;]{1,30}m|\{#\w[^{}]{0,500}(?<![/#])\}",
+    ],
+    "closing": [_LINK_TARGET, _APPLES_END, r"\x1b\[0?m|\{/\w[^{}]{0,500}\}"],
     "tag": [
         r"""</?[A-Za-z][\w:.-]*+(\s([^<>"']|"[^"<]*+"|'[^'<]*+'){0,2000}+)?/?>""",
         r"</?\d+ ?/?>",
@@ -51,6 +64,8 @@ _KINDS = {
         rf"|({_NAME}/){{1,30}}{_NAME}\.[a-z]{{1,5}}\b)(?<!\.)",
         rf"(?<!\w)([A-Z]:|\\\\{_NAME}|%\w+%)(\\{_NAME}){{1,30}}\\?(?<!\.)",
         r"\b((Ctrl|Alt|Shift|Cmd|Meta|Super)\+){1,4}(\w+|[^\w\s\ufdd0-\ufdef%{<])|&&",
+        r"(?<![\w%])([a-z][a-z\d]*(_[a-z\d]+)+|[A-Z][A-Z\d]*(_[A-Z\d]+)+|\w+(::\w+)+)\b",  # names
+        _DATE,
     ],
     "placeholder": [
         r"\{\{\{?[^{}]{0,500}\}\}\}?|\{%[^{}]{0,500}%\}|[$%#]\{[^{}]{0,500}\}",
@@ -58,6 +73,7 @@ _KINDS = {
         rf"%(\([^()\n%]{{1,99}}\)|<\w+>|\d{{1,2}}\$|\d:|[-+#0\d.]{{0,6}}\[\d\]){_CONVERSION}",
         r"%%|%#@\w+@|%[A-Z_][A-Z\d_]+%|%[A-Za-z_]\w{1,99}%(?![\w%(.@-])|%\w{4,99}%(?![\w%(])",
         r"%L?n(?![a-z])|%L\d\d?",
+        r"\$\(\w+(:\w+)?\)",  # Xcode's
         r"\$t\([^()]{1,200}\)",  # links to other strings, in i18next and in Vue
         r"(?<![\w@])@(\.\w+)?:(\([\w.-]+\)|\{'[\w.-]+'\}|\w+([.-]\w+)*)",
         r"(?<!\w)\$[A-Za-z_]\w*\$?|\[X\d+X\]",  # the last is Weblate's mask
@@ -68,6 +84,7 @@ _KINDS = {
         r"(?<!\d\s?)% \d*(\.\d+)?[dif]\b|\{([!:][^{}\n]{0,99})?\}",
     ],
     "numbered": [r"%\d{1,2}"],
+    "braced": [r"\{([^{}]|\{[^{}]{0,500}\}){1,500}+\}"],  # in a syntax that we do not know
     "emoji": [
         rf"{_PICTURE}(\u200d{_PICTURE})*|\p{{Regional_Indicator}}{{1,2}}|[\d#*]\ufe0f?\u20e3",
         r"[\U000f0000-\U0010ffff]",  # private icons, which must not be taken for our stand-ins
@@ -83,9 +100,10 @@ _ALL, _MARKS = _pattern(*_KINDS), _pattern("mark")
 _PLACEHOLDERS = _pattern("placeholder", "ordered", "numbered")
 _MAY_HAVE = re.compile(
     r"[%{<&@$`/\\+\]©®\x00-\x08\x0b\x0c\x0e-\x1f\x7f\u203c-\u3299\ufdd4\U0001f000-\U0010ffff]|www\."
+    r"|_|::|yy|YY|M[-/.M]|[-/.]M|EEE|ddd|:mm|:ss"
 )
 _DEEPER = {"opening": 1, "closing": -1}
-_SAME_KIND = {"numbered": "placeholder", "alone": "placeholder", "control": "tag"}
+_SAME_KIND = {"numbered": "placeholder", "alone": "placeholder", "control": "tag", "braced": "code"}
 _COUNT_NAME = r"(\w*_)?(n|num|count|number|total)(_\w+)?|\w+Count|num[A-Z]\w*"
 _COUNT = re.compile(
     rf"%(\d\d?\$|\(\w+\)|<\w+>)?[',]?(ll?|z)?[diu]|%L?n|%L\d|%\(({_COUNT_NAME})\)s|%({_COUNT_NAME})%?"
@@ -209,7 +227,7 @@ def _placeholders_in(code: Code) -> Iterator[Code]:
     """Yield a placeholder itself, or those within another code, as in `<a href="%s">`."""
     if code.kind in ("placeholder", "ordered"):
         yield code
-    elif code.kind != "choice":
+    elif code.kind != "choice" and not code.text.startswith("{#"):
         text = re.sub(r"%[\dA-F]{2}", " ", code.text)  # as a URL writes a byte
         yield from _between(text, 0, len(text), _PLACEHOLDERS)
 

@@ -80,6 +80,14 @@ class Choice:
         return replace(self, branches=tuple(branches))
 
 
+def has_choice(text: str) -> bool:
+    return bool(_HEAD.search(text))
+
+
+def open_braces(text: str) -> int:
+    return sum((brace == "{") - (brace == "}") for brace in _BRACE.findall(text))
+
+
 def find_choices(text: str) -> list[tuple[int, int]]:
     """Return where the outermost choices start and end."""
     if not _HEAD.search(text):

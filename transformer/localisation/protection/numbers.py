@@ -8,6 +8,7 @@ from decimal import Decimal
 from typing import Any
 
 from transformer.text.languages import Language, Languages
+from transformer.text.scripts import UNSPACED
 
 NUMBER = re.compile(
     r"(?:(?<![^\s(\[=:])[-−](?=\d))?\d+(?:(?:[.,٫٬]|[ '’\u00a0\u202f](?=\d{3}(?!\d)))\d+)*"
@@ -50,6 +51,25 @@ def missing_numbers(source: str, translation: str, languages: Languages) -> list
         if not (is_whole and _is_spelled_out(int(number[0][:9]), translation, languages[1])):
             missing.append(number)
     return missing
+
+
+def has_invented_number(source: str, translation: str, languages: Languages) -> bool:
+    """Return whether a translation has a number that its source lacks, in words too."""
+    if not (written := list(NUMBER.finditer(translation))):
+        return False
+    wanted = list(NUMBER.finditer(source))
+    values = {value for number in wanted for value in _values(number, languages[0])}
+    parts = {int(part) for number in wanted for part in _parts(number[0])}
+    parts |= {0, *(part + 12 for part in parts)} if parts else set()  # as in 15:00 for 3 p.m.
+    for number in written:
+        # These scripts write months and "a" with digits, before a word for what is counted.
+        is_counter = len(number[0]) <= 2 and UNSPACED.match(translation, number.end())
+        if is_counter or values & _values(number, languages[1]):
+            continue
+        for part in map(int, _parts(number[0])):
+            if part not in parts and not _is_spelled_out(part, source, languages[0] or "en"):
+                return True
+    return False
 
 
 def localised(number: str, languages: Languages) -> str:
@@ -121,15 +141,8 @@ def _in_words(number: int, language: str) -> set[str]:
     for purpose in (FormatPurpose.CARDINAL, FormatPurpose.ORDINAL):
         with contextlib.suppress(Exception):  # it has several errors for a rule that it lacks
             words.update(_speller(language).format_number(number, purpose).text_by_ruleset.values())
-    words = {re.escape(word.casefold().replace("\u00ad", "")) for word in words}
-    # A long word may start a compound, as in "zweimal", and Chinese has no spaces.
-    patterns = set()
-    for word in words:
-        if not word.isascii() and len(word) < 3:
-            patterns.add(word)
-        else:
-            patterns.add(rf"\b{word}\b" if len(word) < 4 else rf"\b{word}")
-    return patterns
+    words = {word.casefold().replace("\u00ad", "") for word in words}
+    return {re.escape(w) if UNSPACED.search(w) else rf"\b{re.escape(w)}\b" for w in words}
 
 
 @functools.lru_cache(maxsize=8)

@@ -71,6 +71,7 @@ class _Projection:
             run = self._best_run(gains[number], free, _words_needed(siblings[number]), spare)
             if run is None:
                 return False
+            run = self._without_leading_words(siblings[number], run)
             runs[number] = run = self._with_signs(siblings[number], run, free)
             free[slice(*run)] = [False] * (run[1] - run[0])
         for number, (first, end) in runs.items():
@@ -113,6 +114,22 @@ class _Projection:
                 if self._is_word[last] and words >= fewest and total > best_sum:
                     best, best_sum = (first, last + 1), total
         return best
+
+    def _without_leading_words(self, element: Element, run: Run) -> Run:
+        """Leave out a preposition or an article before a name: `auf <b>Speichern</b>`.
+
+        A name has a capital on both sides, and the small words before it have none.
+        """
+        words, (first, end) = [self._sources[i] for i in self._columns(element)], run
+        if element.children or not (words and words[0][0].isupper()):
+            return run
+        for start in range(first, min(first + 4, end)):
+            word = self._targets[start]
+            if word[0].isupper():
+                return (start, end) if end - start >= min(len(words), 2) else run
+            if len(word) > 5 or word[0].isdigit():
+                break
+        return run
 
     def _with_signs(self, element: Element, run: Run, free: list[bool]) -> Run:
         """Take in the punctuation beside a run, as far as the source's element has some there."""

@@ -34,11 +34,15 @@ class Branches:
         if plurals is None or len(texts) < len(self.segments):
             return
         segments = {s: self._segment(text) for s, text in texts.items() if s not in CATEGORIES}
+        if "zero" in texts and not is_ordinal:  # Flutter shows it for 0 in every language
+            segments["zero"] = self._segment(texts["zero"])
         singular = None if is_ordinal else texts.get("one", texts.get("=1"))
         exact = {int(selector[1:]) for selector in texts if re.fullmatch(r"=\d{1,9}", selector)}
         has_offset = "offset:" in self._choice.branches[0].syntax
         for form, category in enumerate(plurals.categories):
             is_covered = plurals.served_by(form) <= exact and not has_offset
+            if category in segments and plurals.numbers[form] == [0]:
+                continue
             if category in texts or not is_covered:
                 forms = self._segment(singular) if singular else None, self._segment(texts["other"])
                 segments[category] = plurals.segment(form, *forms)

@@ -14,7 +14,15 @@ from transformer.localisation.translating.joining import joined
 from transformer.localisation.translating.ranking import Flaw
 from transformer.localisation.translating.rules import Model
 from transformer.localisation.translating.sentence import Attempt, Sentence
-from transformer.text.results import LAST_RESORT, LOOPED, UNTRANSLATED, Candidate, Origin, Problem
+from transformer.text.results import (
+    LAST_RESORT,
+    LOOPED,
+    UNTRANSLATED,
+    Candidate,
+    Notice,
+    Origin,
+    Problem,
+)
 from transformer.text.scripts import LETTER
 
 WIDE_BEAM = 8  # for a sentence whose candidates are all invalid or flawed
@@ -30,6 +38,7 @@ class _Ranking:
     hides_tags: bool
     wording: set[str]  # the memory's
     first_output: Candidate | None = None  # valid or not
+    most_words: int = 0  # those of the first valid one
     valid: list[Candidate] = field(default_factory=list)
     attempts: dict[str, Attempt] = field(default_factory=dict)
     flaws: dict[str, set[Flaw]] = field(default_factory=dict)
@@ -56,10 +65,13 @@ class _Ranking:
             flaws = ranking.flaws(attempt.plain, text, rules) if is_judged else set()
             flaws |= {Flaw.UNENDED} if is_judged and candidate.has(Problem.UNENDED) else set()
             score = 0.0 if model.is_sampling else candidate.score(model.length_penalty)
+            # The memory may choose among the model's words, but never earns a candidate more.
+            self.most_words = self.most_words or ranking.count_words(text)
+            wording = self.wording if ranking.count_words(text) <= self.most_words else set()
             self.valid.append(candidate)
             self.attempts.setdefault(output, attempt)
             self.flaws.setdefault(output, flaws)
-            self.ranks.setdefault(output, ranking.rank(score, text, flaws, self.wording))
+            self.ranks.setdefault(output, ranking.rank(score, text, flaws, wording))
             if not (flaws or self.wording or model.n_best > 1):
                 break  # the others score less, and nothing speaks for them
         self.valid.sort(key=lambda candidate: -self.ranks[candidate.text])
@@ -153,7 +165,13 @@ def _finished(rankings: list[_Ranking], model: Model) -> list[list[Candidate]]:
             if Flaw.LEADING_HYPHEN in one.flaws[candidate.text]:
                 output = output.lstrip("-– ") or output
             if (text := attempt.sentence.finished(attempt, output)) is not None:
-                finished[-1].append(dataclasses.replace(candidate, text=text))
+                doubts = ranking.doubts(attempt.plain, output, one.flaws[candidate.text])
+                doubts += [Notice(f"the term {t!r} was put in uninflected") for t in attempt.forced]
+                warnings = (
+                    *candidate.warnings,
+                    *(doubts if attempt.sentence.rules.task == "translation" else ()),
+                )
+                finished[-1].append(dataclasses.replace(candidate, text=text, warnings=warnings))
     return finished
 
 

@@ -17,6 +17,8 @@ from transformer.text.normalizing import split_tag
 from transformer.text.results import EMPTY, Notice
 
 MEMORY_WEIGHT = 2.5  # what a candidate gains if all of its wording is in the memory's examples
+SHORTEST_SHARE = 0.5  # of its source's length, below which a translation has likely lost a part
+_LIKE_ITS_SOURCE = "the output is much like its source, and may be untranslated"
 _GRAM = 5  # characters
 _LOOP = re.compile(r"(.{2,80}?)\1{3,}|(.{8,80}?)\2{2,}")
 _WORD = regex.compile(r"\p{L}{3,}")
@@ -64,6 +66,21 @@ def rank(score: float, translation: str, found: set[Flaw], wording: set[str]) ->
     return score + MEMORY_WEIGHT * known - sum(flaw.value for flaw in found)
 
 
+def count_words(text: str) -> int:
+    return len(re.findall(r"[^\W_]+", text))
+
+
+def doubts(source: str, translation: str, found: set[Flaw]) -> list[Notice]:
+    """Return the signs that one sentence has gone wrong, which the others of a text would hide."""
+    # A script may need few characters, or few bytes, but none needs few of both.
+    sizes = [(len(text), len(text.encode())) for text in (source, translation)]
+    is_short = all(new < SHORTEST_SHARE * old for old, new in zip(*sizes, strict=True))
+    phrases = [_LIKE_ITS_SOURCE] if Flaw.COPY in found else []
+    if is_short and len(source) >= 25:
+        phrases.append("the output is far shorter than its source")
+    return list(map(Notice, phrases))
+
+
 def warnings_for(source: str, translation: str, rules: Rules) -> list[Notice]:
     """Return the signs that a whole translation has gone wrong."""
     source, phrases = split_tag(source)[1], []
@@ -76,7 +93,7 @@ def warnings_for(source: str, translation: str, rules: Rules) -> list[Notice]:
     if repeats_itself(translation) and not repeats_itself(source):
         phrases.append("the output repeats itself")
     if rules.changes_language and _is_copy(source_words, words):
-        phrases.append("the output is much like its source, and may be untranslated")
+        phrases.append(_LIKE_ITS_SOURCE)
     if not re.search(r"\w", source) and re.search(r"\w", translation):
         phrases.append("the source has no words")
     return [*map(Notice, phrases), *([] if translation else [EMPTY])]

@@ -35,6 +35,7 @@ class Attempt:
     elements: list[Element]  # the tags that were taken out, by their places in `text`
     left_to_model: Counter[str]  # the target terms that it must find by itself
     has_added_stop: bool = False
+    forced: tuple[str, ...] = ()  # the target terms that are masked
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ class Sentence:
         free = [term for term in self.terms() if term not in forced]
         plain, elements = self._opened(free), list[Element]()
         if self.rules.protect:
-            plain = typography.plain(plain, self.rules.alphabet)
+            plain = typography.plain(plain, self.rules.alphabet, self.rules.languages[0])
         if hide_tags:
             plain, elements = take_out(plain, self.spans)
         adds_stop = as_sentence and plain[-1].isalnum()
@@ -91,7 +92,10 @@ class Sentence:
         wanted = Counter(self.spans.of[term].becomes for term in free)
         for term, count in list(wanted.items()):  # "Dateiname" must not pass for "Datei" too
             wanted.update({t: count * self._uses(term, t) for t in wanted if len(t) < len(term)})
-        return Attempt(self, text, masks, plain, list(map(moved, elements)), wanted, adds_stop)
+        put_in = tuple(map(self.spans.target, forced))
+        return Attempt(
+            self, text, masks, plain, list(map(moved, elements)), wanted, adds_stop, put_in
+        )
 
     def unmasked(self, attempt: Attempt, output: str) -> str | None:
         """Return the output with stand-ins, if it has all that it must and invents no code."""
@@ -107,7 +111,7 @@ class Sentence:
             if (
                 not text
                 or (invented and not attempt.masks)
-                or self.lost_numbers(attempt.plain, text)
+                or self._changes_numbers(attempt.plain, text)
             ):
                 return None
         return text if self._is_intact(attempt.plain, text) else None
@@ -121,11 +125,8 @@ class Sentence:
             text = re.sub(rf"\.(?={STAND_IN.pattern}*$)", "", text)
         if self.rules.protect:
             source = self.words()
-            first_letter = LETTER.search(source)
-            text = self.rules.spelling.mended(
-                text, bool(first_letter and first_letter[0].isupper())
-            )
-            text = typography.like(source, attempt.plain, text)
+            text = self.rules.spelling.mended(text, source)
+            text = typography.like(source, attempt.plain, text, self.rules.languages[0])
             target = Language(self.rules.languages[1] or "")
             if target.base == "fr":
                 text = typography.with_french_spaces(text, target.tag == "fr-CA")
@@ -151,6 +152,12 @@ class Sentence:
         if self.rules.task != "translation":
             return []
         return numbers.missing_numbers(source, translation, self.rules.languages)
+
+    def _changes_numbers(self, source: str, translation: str) -> bool:
+        if self.rules.task != "translation":
+            return False
+        invents = numbers.has_invented_number(source, translation, self.rules.languages)
+        return invents or bool(self.lost_numbers(source, translation))
 
     def with_numbers_masked(self, output: str) -> "Sentence":
         """Return the sentence with a span for each number that this output of the model lacks."""

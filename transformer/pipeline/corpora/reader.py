@@ -11,7 +11,7 @@ from typing import Any
 
 from transformer.errors import InputError
 from transformer.localisation.formats.catalogues import po
-from transformer.localisation.formats.catalogues.keyed import joined
+from transformer.localisation.formats.catalogues.keyed_entries import reviewed_entries
 from transformer.localisation.formats.registry import BY_NAME, TEXT, TSV, Format, format_by_name
 from transformer.pipeline.corpora import qt, records, tmx, wmt
 from transformer.pipeline.corpora.aligned import (
@@ -73,6 +73,7 @@ class Reader:
         encoding: str | None = None,
         sheet: str | int | None = None,
         split: str = "train",
+        edition: int = Request.edition,
     ) -> None:
         self.source_lang = source_lang
         self.target_lang = target_lang
@@ -84,7 +85,7 @@ class Reader:
         self._request = Request(
             source_lang, target_lang, two_columns(columns), sheet, self.notes, self.warnings
         )
-        self._request.split = split
+        self._request.split, self._request.edition = split, edition
         self._folders: list[Path] = []
         if target_path is None:
             self._corpora = []
@@ -216,6 +217,16 @@ def read_lines(path: AnyPath | None, encoding: str | None, longest: int) -> Iter
     return in_lines(text_blocks(file), longest)
 
 
+def holds_one_language(path: object) -> bool:
+    """Return whether this is a file of an app's strings, which gives pairs only with another."""
+    if not isinstance(path, str | os.PathLike) or not format_by_name(os.fspath(path)).keyed:
+        return False
+    with suppress(InputError, StopIteration):
+        next(iter(Reader(path)))
+        return False  # JSON and XML may hold pairs too
+    return True
+
+
 def read_side(path: AnyPath, encoding: str | None) -> Iterator[str]:
     """Return the sentences of one of several aligned files, blank ones too."""
     return sentences(_only_file(existing_file(path, encoding)))
@@ -246,7 +257,7 @@ def _read(files: list[File], request: Request) -> Iterator[Any]:
     named = [one.language or language_of_path(one.file.path) for one in catalogues]
     check_names(source, target, (named[0], named[1]), request)
     request.found(*named if named[1] and named[0] != named[1] else (None, None))
-    entries = joined(*catalogues, request).entries(target, request)
+    entries = reviewed_entries(*catalogues, request)
     return entries if request.verbatim else (entry[:2] for entry in entries)
 
 

@@ -25,8 +25,8 @@ SPLIT_NAMES = {"train": "training data", "valid": "validation data", "test": "te
 class Sources:
     """Each split's pairs, normalised unless `verbatim`. A split that is not named is absent."""
 
-    def __init__(self, options: DataOptions, verbatim: bool = False) -> None:
-        self._options, self.verbatim = options, verbatim
+    def __init__(self, options: DataOptions, verbatim: bool = False, edition: int = 2) -> None:
+        self._options, self.verbatim, self._edition = options, verbatim, edition
         self._languages = options.source_lang, options.target_lang
         self._splits: dict[str, Iterable[Pair]] = {}
         self.fingerprints: dict[str, str] = {}  # of each split that has been read to its end
@@ -137,6 +137,7 @@ class Sources:
                 encoding=options.encoding,
                 sheet=options.sheet,
                 split=split if isinstance(options, TrainOptions) else "test",
+                edition=self._edition,
             )
 
 

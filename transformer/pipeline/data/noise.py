@@ -11,6 +11,7 @@ import numpy as np
 import regex
 
 from transformer.localisation.protection.codes import arguments, without_codes
+from transformer.localisation.protection.faults import is_sentence
 from transformer.pipeline.data import identifying
 from transformer.pipeline.data.alignment import find_misalignment
 from transformer.pipeline.data.cleaning import Spool
@@ -55,7 +56,7 @@ def drop_noise(spool: Spool, edition: int) -> None:
         if is_misencoded(source, alphabet) or is_misencoded(target, alphabet):
             found[MISENCODED].append(row)
         elif source == target:
-            if _is_a_sentence(source):
+            if is_sentence(source):
                 found[COPIED].append(row)
         elif source_check.is_foreign(source) or target_check.is_foreign(target):
             found[OTHER_LANGUAGE].append(row)
@@ -90,7 +91,7 @@ class LanguageCheck:
         if len(self._usual.intersection(words)) >= self._least_usual * len(words):
             return False
         text = without_codes(line)
-        if len(_WORD.findall(text)) < FEWEST_WORDS or not _is_a_sentence(text):
+        if len(_WORD.findall(text)) < FEWEST_WORDS or not is_sentence(text):
             return False
         language, probability = identifying.classify(text)
         return probability > SURE and not identifying.are_confused(language, self._language)
@@ -110,14 +111,6 @@ def is_misencoded(text: str, alphabet: Container[str] | None) -> bool:
         if sequence.encode("cp1252").decode(errors="replace") in alphabet:
             return True
     return False
-
-
-def _is_a_sentence(text: str) -> bool:
-    """Return whether it is more than a name, a label or a line of code."""
-    text = without_codes(text)
-    words = _WORD.findall(text)
-    is_prose = len(words) >= 0.7 * len(text.split())
-    return is_prose and len(words) >= 4 and sum(not word[0].isupper() for word in words) >= 2
 
 
 def _length_surprises(sizes: np.ndarray) -> np.ndarray:

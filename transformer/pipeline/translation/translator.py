@@ -65,9 +65,9 @@ class Translator:
         self._stored = stored = self._undirected.toward(source, target)
         self._protect = stored.record.protect if options.protect is None else options.protect
         self._has_lookups = options.memory is not None or options.glossary is not None
+        self._engine = open_engine(stored, options.engine, options.device, options.precision)
         if self._has_lookups:
             _ = self._rules  # now, so that a bad file is found at once
-        self._engine = open_engine(stored, options.engine, options.device, options.precision)
         health.warn_of_faults(stored, self._engine)
         if stored.record.run and not stored.record.run.is_finished:
             console.warn(
@@ -208,6 +208,8 @@ class Translator:
         summary = self.translate_files({**options, "input": input, "output": output})
         for note in summary.notes:
             console.warn(note)
+        for finding in [] if options.get("check") else summary.findings:
+            console.warn(f"{finding}.")
         for place, result in summary.untranslated:
             console.warn(f"{place} is left untranslated: {'; '.join(result.warnings)}.")
         return summary
@@ -215,10 +217,15 @@ class Translator:
     def translate_files(self, given: Mapping[str, Any], to_screen: bool = True) -> "Summary":
         """Do the work of `translate_file`, and leave it to the caller to tell of the outcome."""
         from transformer.localisation.files import translate_files
-        from transformer.localisation.jobs import check_plan, plan_jobs
+        from transformer.localisation.jobs import LANGUAGE, check_plan, plan_jobs
         from transformer.localisation.translating.memory import Memory
+        from transformer.pipeline.translation.wrapping import check_language
 
         options = FileOptions.of(given)
+        if options.output and (language := self._stored.record.target_lang):
+            options = dataclasses.replace(
+                options, output=options.output.replace(LANGUAGE, language)
+            )
         if options.paragraphs is None and self.task == "text":
             options = dataclasses.replace(options, paragraphs=False)
         decoding = {k: v for k, v in given.items() if k in DecodingOptions.declared()}
@@ -242,7 +249,14 @@ class Translator:
         def declared_by(job: "Job") -> Languages:
             return job.languages() if is_open else (None, None)
 
-        return translate_files(plan, options, lambda job: direction(declared_by(job)))
+        def direction_for(job: "Job") -> "tuple[Languages, Translate]":
+            if self.task == "translation" and not self._undirected.record.target_lang:
+                wanted = self._options.target_lang or job.languages()[1]
+                known = [entry.target for entry in job.existing_entries(None)]
+                check_language(job.output or job.file, wanted, known, self._written_language)
+            return direction(declared_by(job))
+
+        return translate_files(plan, options, direction_for)
 
     @takes(DecodingOptions)
     def hypotheses(
@@ -310,7 +324,13 @@ class Translator:
     def _rules(self) -> "Rules":
         from transformer.pipeline.translation.wrapping import rules_for
 
-        return rules_for(self._stored, self._options, self._protect)
+        return rules_for(self._stored, self._options, self._protect, self._written_language)
+
+    def _written_language(self) -> str | None:
+        """Return the language that a model seems to write, which it may not have stored."""
+        from transformer.pipeline.translation.wrapping import written_language
+
+        return written_language(self._stored, self._engine)
 
     def _as_read(self, text: str) -> str:
         return normalize(text, self._stored.record.verbatim)

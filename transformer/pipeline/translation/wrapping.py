@@ -7,7 +7,7 @@ import dataclasses
 import functools
 import itertools
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,26 +22,58 @@ from transformer.localisation.protection.spelling import Spelling
 from transformer.localisation.translating.joining import joined, only_warnings
 from transformer.localisation.translating.memory import Memory
 from transformer.localisation.translating.rules import Model, Rules
+from transformer.pipeline.engines.int8 import SENTENCES
 from transformer.pipeline.engines.protocol import Engine, in_batches
 from transformer.pipeline.translation import plain
+from transformer.reading.request import OtherLanguage
 from transformer.storage.stored_model import StoredModel
+from transformer.text.languages import Language, Languages
 from transformer.text.results import Candidate, Notice
 from transformer.text.scripts import Alphabet
 from transformer.text.tokenizer import Tokenizer
 
 
-def rules_for(stored: StoredModel, options: TranslatorOptions, protect: bool) -> Rules:
-    languages = stored.record.source_lang, stored.record.target_lang
+def rules_for(
+    stored: StoredModel,
+    options: TranslatorOptions,
+    protect: bool,
+    guessed_target: Callable[[], str | None],
+) -> Rules:
+    record = stored.record
+    languages = record.source_lang, record.target_lang
+    is_t5 = record.origin and record.origin.family == "T5"
     return Rules(
-        stored.record.task,
+        record.task,
         protect,
-        stored.record.verbatim,
+        record.verbatim,
         languages,
         Alphabet(stored.tokenizers.source),
-        Spelling(stored.tokenizers.target, languages[1]),
-        Glossary(_read_entries(options.glossary, "glossary", *languages)),
-        Memory(_read_entries(options.memory, "memory", *languages)),
+        Spelling(stored.tokenizers.target, languages[1] if is_t5 else None),
+        Glossary(
+            _read_entries(options.glossary, "glossary", languages, guessed_target), languages[0]
+        ),
+        Memory(_read_entries(options.memory, "memory", languages, guessed_target)),
     )
+
+
+def written_language(stored: StoredModel, engine: Engine) -> str | None:
+    """Return the language of most of what a model writes for a few fixed sentences."""
+    from transformer.pipeline.data.identifying import identify
+
+    found = plain.translate(stored, engine, SENTENCES, DecodingOptions(beam=1), 1)
+    shares = identify(2 * [best.text for best, *_ in found]).shares
+    return next((language for language, share in shares.items() if share > 0.6), None)
+
+
+def check_language(
+    file: object, named: str | None, texts: list[str], written: Callable[[], str | None]
+) -> None:
+    """Refuse a file in another language than a model writes, which has stored none itself."""
+    from transformer.pipeline.data.identifying import are_related, identify, is_known
+
+    wanted = named or identify(texts).language
+    if wanted and is_known(wanted) and (own := written()) and not are_related(own, wanted):
+        raise OtherLanguage(f"{file} is for {wanted}, but the model seems to write {own}.")
 
 
 def as_model(stored: StoredModel, engine: Engine, options: DecodingOptions, n_best: int) -> Model:
@@ -123,24 +155,40 @@ def _tokens_by_word(tokenizer: Tokenizer, text: str, tag: str = "") -> tuple[lis
 
 
 def _read_entries(
-    given: Any, name: str, source_lang: str | None, target_lang: str | None
+    given: Any, name: str, languages: Languages, guessed_target: Callable[[], str | None]
 ) -> Iterator[tuple]:
     """Yield the entries of a path, or of a list of paths and pairs, in the model's direction."""
     one = isinstance(given, str | os.PathLike) or not isinstance(given, Iterable)
-    items = given.items() if isinstance(given, dict) else [given] if one else given
-    for item in [] if given is None else items:
-        if isinstance(item, str | os.PathLike):
-            from transformer.pipeline.corpora.reader import NoPairs, Reader
-
-            reader = Reader(item, source_lang=source_lang, target_lang=target_lang)
-            try:
-                yield from reader.entries()
-            except NoPairs as error:
-                warn(f"--{name} {item} adds nothing. {error}")
-            else:
-                for warning in reader.warnings:
-                    warn(warning)
-        elif isinstance(item, tuple | list) and [isinstance(s, str) for s in item] == [True, True]:
+    items = list(given.items()) if isinstance(given, dict) else [given] if one else list(given)
+    while given is not None and items:
+        item = items.pop(0)
+        if isinstance(item, tuple | list) and [isinstance(s, str) for s in item] == [True, True]:
             yield tuple(item)
-        else:
+            continue
+        if not isinstance(item, str | os.PathLike):
             raise InputError(f"{name} takes paths, or pairs of strings, and not {item!r:.80}.")
+        from transformer.pipeline.corpora.reader import NoPairs, Reader, holds_one_language
+
+        paths: list[Any] = [item]
+        if items and holds_one_language(item) and holds_one_language(items[0]):
+            paths.append(items.pop(0))  # an app's source, and its translation
+        reader = Reader(*paths, source_lang=languages[0], target_lang=languages[1])
+        try:
+            if not any(languages) and next(reader.entries()) and reader.source_lang:
+                # Only the model's own output can tell which of the file's languages it writes.
+                if Language(reader.source_lang).is_same_language(guessed_target() or ""):
+                    reader = Reader(*paths, target_lang=reader.source_lang)
+                elif not Language(reader.target_lang or "").is_same_language(
+                    guessed_target() or "-"
+                ):
+                    warn(
+                        f"The model names no languages, so {item} is read from "
+                        f"{reader.source_lang} to {reader.target_lang}. If that is wrong, give "
+                        "--source-lang and --target-lang."
+                    )
+            yield from reader.entries()
+        except NoPairs as error:
+            warn(f"--{name} {item} adds nothing. {error}")
+        else:
+            for warning in reader.warnings:
+                warn(warning)

@@ -74,6 +74,8 @@ def choose_columns(
             raise InputError(f"--columns names column {column} of {where} twice. Name two.")
         if len(source) == len(target) == 1:
             request.found(source[0].said.language, target[0].said.language)
+    elif request.edition < 2:
+        source, target = _two_sides(where, present, request)
     else:
         source, target = _known_layout(present) or _two_sides(where, present, request)
         _refuse_to_drop_text(where, present, source, target, request)

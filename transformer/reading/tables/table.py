@@ -70,6 +70,8 @@ def read_table(
                 ragged, first_ragged = ragged + 1, first_ragged or number
                 continue
             cells += [""] * (needed - len(cells))
+        if request.edition < 2:
+            cells = ["" if isinstance(cell, Several) else cell for cell in cells]
         left, right = _field(cells, source), _field(cells, target)
         if isinstance(left, Several):
             raise InputError(

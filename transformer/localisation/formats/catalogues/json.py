@@ -22,7 +22,8 @@ from transformer.text.languages import Language
 _TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|[\[\]{}]|[^\s\ufeff,:\[\]{}"]+')
 _PLURAL_KEY = re.compile(rf"(.*?_(ordinal_)?)({'|'.join(CATEGORIES)})", re.DOTALL)
 _I18NEXT = re.compile(r"(?<!{){{-? ?[\w.]+ ?(,[^{}]*)?}}(?!})|\$t\(")
-_ICU = re.compile(r"{\s*\w+\s*,\s*(plural|select|selectordinal|number|date|time)\b|''{|'{'")
+_ICU = re.compile(r"(?<!{){\s*\w+\s*,\s*(plural|select|selectordinal|number|date|time)\b|''{|'{'")
+_SINGLE_BRACES = re.compile(r"(?<!{){\w+}")
 # Beside a message, these tell translators and tools about it.
 _MESSAGE_KEYS = "message", "defaultMessage", "string"
 _ABOUT_MESSAGE = {"description", "placeholders", "id", "meaning", "context", "developer_comment"}
@@ -31,6 +32,7 @@ _ABOUT_MESSAGE = {"description", "placeholders", "id", "meaning", "context", "de
 class JsonCatalogue(Catalogue):
     falls_back = False  # it may hold any data, in which a program needs every key
     zero_is_exact = True
+    _syntax = Syntax.PLAIN
 
     def parse(self) -> tuple[Document, Node | None]:
         document = opened(self.file, read_bytes(self.file))
@@ -45,26 +47,43 @@ class JsonCatalogue(Catalogue):
             pass  # building the tree names the limit
         except ValueError as error:
             raise InputError(f"{self.file} is not valid JSON: {error}. Repair it there.") from None
-        self._syntax = self.syntax_of(text)
+        else:
+            self._syntax = self.syntax_of(text)
         tokens = _TOKEN.finditer(text)
         root = self._node("", None, next(tokens), tokens, 1)
         self.mark_metadata(root)
         return document, root
 
     def syntax_of(self, text: str) -> Syntax:
-        if _ICU.search(text):
+        """Return the syntax that most of the file's placeholders have."""
+        in_icu, in_i18next = len(_ICU.findall(text)), len(_I18NEXT.findall(text))
+        if in_icu and in_icu + len(_SINGLE_BRACES.findall(text)) >= in_i18next:
             return Syntax.ICU
-        return Syntax.PLAIN if _I18NEXT.search(text) else Syntax.UNKNOWN
+        return Syntax.PLAIN if in_i18next else Syntax.UNKNOWN
+
+    def as_source(self) -> Catalogue:
+        """Take the keys for the texts, if most values are empty and their keys read as text."""
+        strings = [node for node in self.root.walk() if node.message] if self.root else []
+        empty = [node for node in strings if self._text[slice(*node.value)] == '""']
+        are_texts = sum(" " in node.key or node.key[:1].isupper() for node in empty)
+        if are_texts > len(strings) / 2 and any(" " in node.key for node in empty):
+            for node in empty:
+                node.kind, node.message = kind_of(node.key), Message(node.key, self._syntax)
+        return self
 
     def mark_metadata(self, root: Node) -> None:
         for node in root.walk():
             if node.key in ("$schema", "@metadata", "_comment", "smartling"):
                 node.kind, node.children = Kind.METADATA, []
         entries = [node for node in root.children if node.kind is not Kind.METADATA]
-        if all(map(_describes_a_message, entries)):
-            self.falls_back = bool(entries)
-            for child in (child for node in entries for child in node.children):
-                if child.key in _ABOUT_MESSAGE:  # an extension does not load without placeholders
+        with_message = [node for node in entries if "message" in node.by_key()]
+        is_extension = self.file.name == "messages.json" and len(with_message) > len(entries) / 2
+        if is_extension or sum(map(_describes_a_message, entries)) > len(entries) / 2:
+            self.falls_back = True
+            described = [node for node in entries if node.by_key().keys() & set(_MESSAGE_KEYS)]
+            for child in (child for node in described for child in node.children):
+                if child.key in _ABOUT_MESSAGE or (is_extension and child.key != "message"):
+                    # An extension does not load without its placeholders.
                     child.kind = Kind.CONSTANT if child.key == "placeholders" else Kind.METADATA
                     child.children = []
                 elif (
@@ -123,7 +142,11 @@ class ArbCatalogue(JsonCatalogue):
 
         Apostrophes are plain, unless the project has use-escaping, and so doubles them all.
         """
-        return Syntax.JAVA if "''" in text else Syntax.PLAIN
+        entries = json.loads(text.removeprefix("\ufeff"), parse_int=str)
+        messages = entries.items() if isinstance(entries, dict) else ()
+        every = " ".join(str(value) for key, value in messages if not key.startswith("@"))
+        lone = re.findall(r"\w'\w", every)
+        return Syntax.JAVA if every.count("''") > len(lone) else Syntax.PLAIN
 
     def mark_metadata(self, root: Node) -> None:
         for node in root.children:

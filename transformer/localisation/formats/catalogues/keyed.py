@@ -6,7 +6,7 @@ translation in `keyed_writing.py`, for all formats alike.
 
 import enum
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -26,7 +26,9 @@ from transformer.text.languages import Language
 from transformer.text.segments import Entry
 
 MAX_DEPTH = 64
-_NO_PROSE = re.compile(r"#[\da-fA-F]{3,8}|\.{0,2}/\S+|[\w-]+/[\w/-]+\.\w+")  # colours and paths
+# Colours and paths. One word after a slash, as in "/month", is text.
+_NO_PROSE = re.compile(r"#[\da-fA-F]{3,8}|\.{1,2}/\S+|/[^\s/.]+[/.]\S+|[\w-]+/[\w/-]+\.\w+")
+Key = tuple[str, ...]  # an entry's own, after those of the groups around it
 
 
 class Kind(enum.Enum):
@@ -61,6 +63,22 @@ class Node:
     children: list["Node"] = field(default_factory=list)
     separator: str = ""  # between its children
     inside: int | None = None  # where a first child would go
+    inherited: Set[str] = frozenset()  # the keys that it takes from elsewhere, as by YAML's <<
+    is_left_alone: bool = False  # whether an update must add nothing to it
+
+    @property
+    def text(self) -> str:
+        return self.message.shown() if self.message and self.kind is Kind.TEXT else ""
+
+    def clear(self) -> None:
+        """Treat this entry as an empty one, which an update replaces and no memory holds."""
+        self.kind, self.children = Kind.EMPTY, []
+
+    def texts(self, key: Key = ()) -> Iterator[tuple[Key, "Node"]]:
+        if self.kind is Kind.TEXT:
+            yield key, self
+        for child in self.children:
+            yield from child.texts((*key, child.key))
 
     def walk(self) -> Iterator["Node"]:
         yield self
@@ -94,6 +112,13 @@ class Catalogue:
     def parse(self) -> tuple[Document, Node | None]:
         """Return the file's text and its tree; None for a file that holds nothing yet."""
         raise NotImplementedError
+
+    def texts(self) -> dict[Key, Node]:
+        return dict(self.root.texts()) if self.root else {}
+
+    def as_source(self) -> "Catalogue":
+        """Return this file as the one that is translated from."""
+        return self
 
     def literal(self, node: Node, message: Inline, translation: str) -> str:
         """Return the translation of `message`, spelled as this file would, for a source's node."""
@@ -197,4 +222,4 @@ def mark_plural(node: Node) -> None:
 
 
 def _shown(node: Node | None) -> str:
-    return node.message.shown() if node and node.message and node.kind is Kind.TEXT else ""
+    return node.text if node else ""

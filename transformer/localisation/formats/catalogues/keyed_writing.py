@@ -1,168 +1,28 @@
-"""Writing the translation of a keyed file: as a new file, or into one that exists.
+"""The edits that write the translation of a keyed file: a new one, or one that exists.
 
 Either way an entry is made from the source's own text, with its value replaced. So whatever else
 it has, such as attributes or a description, comes along without a format having to know of it.
 """
 
-import dataclasses
+import contextlib
 import itertools
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 
 from transformer.errors import InputError
-from transformer.localisation.formats.catalogues.keyed import Catalogue, Kind, Node, plural_keys
-from transformer.localisation.formats.inline import Inline
+from transformer.localisation.formats.catalogues.keyed import Catalogue, Key, Kind, Node
+from transformer.localisation.formats.catalogues.keyed_slots import Slot, by_plural
 from transformer.localisation.formats.units import (
     LINE_END,
-    Document,
     Edit,
-    Filled,
-    Status,
-    Unit,
     line_end,
     spliced,
 )
 from transformer.reading.packing import Held
-from transformer.reading.request import Request
-from transformer.text.segments import Segment
 
 _COMMENT_TO_LINE_END = re.compile(r"[ \t]*(?:(?:#|//).*?|/\*.*?\*/|<!--.*?-->)?[ \t]*(?=[\r\n]|\Z)")
 
 
-@dataclass(eq=False)
-class _Slot:
-    """An entry that the translation should have."""
-
-    key: str
-    node: Node  # the source's entry that it is made from
-    message: Inline | None = None
-    segment: Segment | None = None
-    plural: tuple[Node, ...] = ()  # the source's forms, if it is one form of the translation
-    children: list["_Slot"] = field(default_factory=list)
-    literal: str | None = None  # once it is translated
-
-    def texts(self) -> Iterator["_Slot"]:
-        if self.segment:
-            yield self
-        for child in self.children:
-            yield from child.texts()
-
-
-def translation_of(source: Catalogue, target: Catalogue | None, request: Request) -> Document:
-    """Return the document of a new file, or of the existing `target` with its missing entries."""
-    request.check_declared(source.file, source.language, target.language if target else None)
-    base = target or source
-    document = Document(base.document.text, base.document.encode)
-    if source.root is None:
-        return document
-    root = _slot(source.root, source, request.target_lang)
-    units = dict(_units(root, target.root if target else None, "", request))
-    renaming = source.with_language(request.target_lang) if request.target_lang else []
-    writer = _Writer(source, target, renaming)
-
-    def finish(filled: Filled) -> Sequence[Edit]:
-        for unit, translations in filled.items():
-            for slot, translation in zip(units[unit], translations, strict=True):
-                assert translation and slot.message
-                slot.literal = base.literal(slot.node, slot.message, translation.text)
-                if not target and translation.text == _text_of(slot.node):
-                    slot.literal = source.document.text[slice(*slot.node.value)]
-        edits = writer.file_edits(root)
-        _check(base, edits, keeps_texts=target is not None)
-        return edits
-
-    document.units, document.finish = list(units), finish
-    return document
-
-
-def _text_of(node: Node) -> str:
-    return node.message.segment().text if node.message else ""
-
-
-def _slot(node: Node, source: Catalogue, language: str | None) -> _Slot:
-    """Return what the translation should have for a node, with the target's plural forms."""
-    if node.kind is Kind.TEXT and node.message:
-        return _Slot(node.key, node, node.message, node.message.segment())
-    slot = _Slot(node.key, node)
-    if node.kind not in (Kind.GROUP, Kind.LIST):
-        return slot
-    plurals = node.forms()
-    for child in node.children:
-        forms = plurals[child.form.stem, child.form.scheme] if child.form else {}
-        if child not in forms.values() or forms["other"].kind is not Kind.TEXT:
-            slot.children.append(_slot(child, source, language))
-        elif child is next(iter(forms.values())):
-            slot.children += _plural_slots(forms, source, language)
-    return slot
-
-
-def _plural_slots(forms: dict[str, Node], source: Catalogue, language: str | None) -> list[_Slot]:
-    other, members = forms["other"], tuple(forms.values())
-    assert other.form and other.message
-    rule = plural_keys(language, other.form.stem, other.form.scheme)
-    unchanged = list(members) if rule is None else []
-    if rule and source.zero_is_exact and "zero" in forms:
-        unchanged = [forms["zero"]]
-    slots = [dataclasses.replace(_slot(node, source, None), plural=members) for node in unchanged]
-    if rule is None:
-        return slots
-    plurals, keys = rule
-    one = forms.get("one") if other.form.scheme != "ordinal" else None
-    singular = one.message if one and one.kind is Kind.TEXT else None
-    by_key = {node.key: node for node in members}
-    for form, key in enumerate(keys):
-        if all(slot.key != key for slot in slots):
-            segment = plurals.segment(
-                form, singular.segment() if singular else None, other.message.segment()
-            )
-            message = (
-                singular if singular and segment.text == singular.segment().text else other.message
-            )
-            slots.append(_Slot(key, by_key.get(key, other), message, segment, members))
-    return slots
-
-
-def _by_plural(slots: list[_Slot]) -> Iterator[list[_Slot]]:
-    """Yield each slot by itself, but the forms of a plural together."""
-    for _, group in itertools.groupby(slots, lambda slot: slot.plural or slot):
-        yield list(group)
-
-
-def _is_missing(node: Node | None) -> bool:
-    return node is None or node.kind is Kind.EMPTY
-
-
-def _units(
-    parent: _Slot, existing: Node | None, path: str, request: Request
-) -> Iterator[tuple[Unit, list[_Slot]]]:
-    """Yield a unit for each string or plural, with those of its slots that `existing` lacks."""
-    if parent.segment and not path:  # the file is one string
-        yield Unit(0, sources=[parent.segment]), [parent]
-    targets = existing.by_key() if existing else {}
-    if parent.node.kind is Kind.LIST and 0 < len(targets) < len(parent.children):
-        request.warn(
-            f"The list {path[:-1]} has {len(targets)} items, and its source "
-            f"{len(parent.children)}. The last ones are added, so check its order."
-        )
-    for slots in _by_plural(parent.children):
-        name, found = path + slots[0].key, targets.get(slots[0].key)
-        is_a_group = found is not None and found.kind in (Kind.GROUP, Kind.LIST)
-        if slots[0].children and (is_a_group or _is_missing(found)):
-            yield from _units(slots[0], found, f"{name}.", request)
-        elif any(slot.segment or slot.children for slot in slots):
-            missing = [
-                slot for slot in slots if slot.segment and _is_missing(targets.get(slot.key))
-            ]
-            sources = [slot.segment for slot in missing if slot.segment]
-            state = Status.EMPTY if missing else Status.REVIEWED
-            yield (
-                Unit(name, state, sources, lambda all_forms: () if all(all_forms) else None),
-                missing,
-            )
-
-
-class _Writer:
+class Writer:
     def __init__(self, source: Catalogue, target: Catalogue | None, renaming: list[Edit]) -> None:
         self._source, self._target, self._renaming = source, target, renaming
         self._source_text = source.document.text
@@ -176,7 +36,7 @@ class _Writer:
                 self._joint = self._text[node.key_end : node.value[0]]
                 break
 
-    def file_edits(self, root: _Slot) -> list[Edit]:
+    def file_edits(self, root: Slot) -> list[Edit]:
         target = self._target
         if target and target.root and (target.root.children or target.root.inside is not None):
             preparation = target.ready_for(self._source)
@@ -192,7 +52,7 @@ class _Writer:
         new = spliced(self._source_text, edits, root.node.start, root.node.end)
         return [(target.root.start, target.root.end, LINE_END.sub(self._line_end, new))]
 
-    def _translated(self, slot: _Slot, must_stay: bool, is_root: bool = False) -> list[Edit] | None:
+    def _translated(self, slot: Slot, must_stay: bool, is_root: bool = False) -> list[Edit] | None:
         """Return the edits that turn the source's entry into the slot's; None to leave it out."""
         node = slot.node
         if node.kind is Kind.FORBIDDEN:
@@ -214,7 +74,7 @@ class _Writer:
                 edits.append((node.key_end, node.value[0], self._joint))
         must_stay |= node.kind is Kind.LIST
         kept: set[Node] = set()
-        for slots in _by_plural(slot.children):
+        for slots in by_plural(slot.children):
             if [one.key for one in slots] == [one.key for one in slots[0].plural or slots]:
                 for child in slots:
                     if (child_edits := self._translated(child, must_stay)) is not None:
@@ -227,18 +87,18 @@ class _Writer:
                 kept.add(first)
         return edits + _removals(self._source_text, node, kept) if slot.children else edits
 
-    def _entry(self, slot: _Slot, must_stay: bool) -> str | None:
+    def _entry(self, slot: Slot, must_stay: bool) -> str | None:
         edits = self._translated(slot, must_stay)
         if edits is None:
             return None
         return spliced(self._source_text, edits, slot.node.start, slot.node.end)
 
-    def _additions(self, parent: _Slot, existing: Node) -> list[Edit]:
+    def _additions(self, parent: Slot, existing: Node) -> list[Edit]:
         """Return the edits that give an existing group its missing and empty entries."""
         targets, edits = existing.by_key(), []
         following = dict(itertools.pairwise(existing.children))
         must_stay = existing.kind is Kind.LIST
-        additions: dict[Node | None, list[_Slot]] = {}  # by the entry that they follow
+        additions: dict[Node | None, list[Slot]] = {}  # by the entry that they follow
         neighbour = None
         for slot in {slot.key: slot for slot in parent.children}.values():
             found = targets.get(slot.key)
@@ -246,10 +106,14 @@ class _Writer:
                 if neighbour and found is following.get(neighbour) and neighbour not in additions:
                     neighbour = found or neighbour
                 continue
+            if found is None and slot.key in existing.inherited:
+                continue
             if found is None:
                 additions.setdefault(neighbour, []).append(slot)
                 continue
             neighbour = found
+            if found.is_left_alone:
+                continue
             if found.children:
                 edits += self._additions(slot, found) if slot.children else []
             elif slot.literal is not None and found.value[0] < found.value[1]:
@@ -262,7 +126,7 @@ class _Writer:
         return edits
 
     def _insertion(
-        self, parent: Node, neighbour: Node | None, slots: list[_Slot], must_stay: bool
+        self, parent: Node, neighbour: Node | None, slots: list[Slot], must_stay: bool
     ) -> list[Edit]:
         """Return the edit that puts entries after `neighbour`, or else before all the others."""
         text = self._text
@@ -286,7 +150,7 @@ class _Writer:
         after = "" if LINE_END.match(text, at) else self._line_end
         return [(at, at, before + new + after)]
 
-    def _moved(self, slot: _Slot, indent: str, must_stay: bool) -> str | None:
+    def _moved(self, slot: Slot, indent: str, must_stay: bool) -> str | None:
         """Return a slot's entry with the indentation and the line ends of the existing file."""
         if (entry := self._entry(slot, must_stay)) is None:
             return None
@@ -341,26 +205,20 @@ def _removals(text: str, parent: Node, kept: set[Node]) -> list[Edit]:
     return edits
 
 
-def _check(catalogue: Catalogue, edits: list[Edit], keeps_texts: bool) -> None:
+def checked_result(catalogue: Catalogue, edits: list[Edit], keeps_texts: bool) -> Catalogue:
     """Parse the result, so that an unusual layout can never cost a file or a translation."""
-    if not edits:
-        return
     file, document = catalogue.file, catalogue.document
     content = document.encode(spliced(document.text, edits))
-    try:
+    with contextlib.suppress(InputError):
         result = type(catalogue)(Held(file.path, file.encoding, content=content))
-        is_whole = not keeps_texts or _texts(catalogue.root) <= _texts(result.root)
-    except InputError:
-        is_whole = False
-    if not is_whole:
-        raise InputError(
-            f"The translations cannot be written in the layout of {file}, so nothing was written. "
-            "Put each entry on a line of its own, in the source and in the translation."
-        )
+        if not keeps_texts or _texts(catalogue) <= _texts(result):
+            return result
+    raise InputError(
+        f"The translations cannot be written in the layout of {file}, so nothing was written. "
+        "Put each entry on a line of its own, in the source and in the translation."
+    )
 
 
-def _texts(node: Node | None, path: tuple[str, ...] = ()) -> set[tuple[str, ...]]:
-    texts = {(*path, _text_of(node))} if node and node.kind is Kind.TEXT else set()
-    for child in node.children if node else ():
-        texts |= _texts(child, (*path, child.key))
-    return texts
+def _texts(catalogue: Catalogue) -> set[tuple[Key, str]]:
+    # A new entry may reveal the file's syntax, and so change how its apostrophes are read.
+    return {(key, node.text.replace("'", "")) for key, node in catalogue.texts().items()}

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from transformer.errors import InputError
+from transformer.localisation.formats import origins
 from transformer.localisation.formats.catalogues import po_syntax
 from transformer.localisation.formats.catalogues.po_syntax import PoEntry
 from transformer.localisation.formats.inline import Message, Syntax
@@ -17,6 +18,7 @@ from transformer.localisation.formats.units import (
     Status,
     Translations,
     Unit,
+    judged,
     line_end,
     once_filled,
     opened,
@@ -87,6 +89,8 @@ def _add_units(
         document.finish = (lambda _: edits) if is_template else once_filled(edits)
     plurals = Plurals.of_gettext(fields.get("plural-forms", "")) or ENGLISH_PLURALS
 
+    as_declared = dataclasses.replace(request, source_lang=languages[0], target_lang=languages[1])
+
     def unit(entry: PoEntry) -> Unit:
         start = entry.match.start() if entry.match else 0
         if entry.source in _NOT_TEXT or entry.context in _NOT_TEXT_CONTEXTS:
@@ -97,14 +101,30 @@ def _add_units(
             if one.source and one.target.strip()
         ]
         state = Status.REVIEWED if translated else Status.EMPTY
-        state = Status.UNREVIEWED if "fuzzy" in entry.flags else state
-        unit = Unit(start, state, entries=translated)
+        state = _state_of_fuzzy(document.text, entry) if "fuzzy" in entry.flags else state
+        sources = [_message(text, entry).shown() for text in (entry.source, entry.plural) if text]
+        forms = [_message(form, entry).shown() for form in entry.forms if form]
+        state, fault = judged(state, sources, forms, as_declared)
+        unit = Unit(start, state, entries=translated, fault=fault)
         if request.to_write and entry.source:
             return _with_gaps(unit, document.text, entry, plurals, end)
         return unit
 
     every = itertools.chain(first, entries)
     document.units = (unit(entry) for entry in every if not po_syntax.is_header(entry))
+
+
+def _state_of_fuzzy(text: str, entry: PoEntry) -> Status:
+    """Tell our output by its comment, which msgmerge carries over to a changed source."""
+    if not (comment := po_syntax.our_comment(text, entry)):
+        return Status.UNREVIEWED
+    origin = origins.Origin(comment[1], frozenset([comment[2]]))
+    state = origins.state_of(origin, _sources_of(entry), "\0".join(entry.forms))
+    return {Status.REVIEWED: Status.OURS, Status.OUTDATED: Status.UNREVIEWED}.get(state, state)
+
+
+def _sources_of(entry: PoEntry) -> str:
+    return f"{entry.source}\0{entry.plural or ''}"
 
 
 def _missing_fields(
@@ -148,11 +168,18 @@ def _translated(entry: PoEntry, plurals: Plurals) -> list[Entry]:
 
 
 def _with_gaps(unit: Unit, text: str, entry: PoEntry, plurals: Plurals, end: str) -> Unit:
-    """Return the unit with a source for each empty form."""
+    """Return the unit with a source for each form that is empty, or is our outdated output."""
+    if "fuzzy" in entry.flags and unit.state is not Status.UNREVIEWED:
+        edits = po_syntax.with_fuzzy(text, entry, False, end)
+        edits += po_syntax.with_our_comment(text, entry, None, end)
+        unit = dataclasses.replace(unit, approve=lambda: edits)
+    if unit.state is Status.OURS_OUTDATED:
+        entry = entry._replace(forms=[])
     count = len(plurals.numbers) if entry.plural else 1
     empty = [form for form in range(count) if not "".join(entry.forms[form : form + 1])]
     if not empty:
-        return dataclasses.replace(unit, state=unit.state if unit.entries else Status.UNREVIEWED)
+        is_blank = unit.state is Status.EMPTY  # a person has typed a space
+        return dataclasses.replace(unit, state=Status.UNREVIEWED) if is_blank else unit
     singular, plural = _message(entry.source, entry), _message(entry.plural or "", entry)
     sources = [singular.segment()]
     if entry.plural:
@@ -165,22 +192,31 @@ def _with_gaps(unit: Unit, text: str, entry: PoEntry, plurals: Plurals, end: str
     messages = [singular if s.text == singular.segment().text else plural for s in sources]
     sources = [dataclasses.replace(source, context=entry.context) for source in sources]
     write = functools.partial(_write, text, entry, dict(zip(empty, messages, strict=True)), end)
-    return dataclasses.replace(unit, sources=sources, write=write)
+    is_named = unit.state in (Status.UNFIT, Status.OURS_OUTDATED)
+    state = unit.state if is_named else Status.EMPTY
+    return dataclasses.replace(unit, state=state, sources=sources, write=write)
 
 
 def _write(
     text: str, entry: PoEntry, messages: dict[int, Message], end: str, translations: Translations
 ) -> list[Edit] | None:
     forms = {number: form for number, form in enumerate(entry.forms) if form}
-    is_fuzzy = bool(forms) and "fuzzy" in entry.flags
+    is_fuzzy = is_someones = bool(forms) and "fuzzy" in entry.flags
+    was_empty = not forms
     for (number, message), translation in zip(messages.items(), translations, strict=True):
         if translation is None:
             return None
         forms[number] = _with_edges_of(entry.source, message.spelled(translation.text))
         is_fuzzy |= not translation.reviewed
     in_order = [forms[number] for number in sorted(forms)]
-    flag_edits = po_syntax.with_fuzzy(text, entry, is_fuzzy, end)
-    return [po_syntax.with_forms(entry, in_order, end), *flag_edits]
+    # Without the hash of its text, an entry that a person began is never written anew.
+    origin = origins.of_output(_sources_of(entry), "\0".join(in_order) if was_empty else "")
+    hashes = origins.hashes(origin) if is_fuzzy and not is_someones else None
+    return [
+        *po_syntax.with_our_comment(text, entry, hashes, end),
+        *po_syntax.with_fuzzy(text, entry, is_fuzzy, end),
+        po_syntax.with_forms(entry, in_order, end),
+    ]
 
 
 def _with_edges_of(source: str, text: str) -> str:

@@ -28,6 +28,10 @@ ESCAPES = dict(zip('ntrabfv\\"', '\n\t\r\a\b\f\v\\"', strict=True))
 _ESCAPED = str.maketrans({"\0": "", "\4": "", **{c: f"\\{e}" for e, c in ESCAPES.items()}})
 _FLAGS = re.compile(r"(?<![^\r\n\ufeff])[ \t]*#([,=])([^\r\n]*)")
 
+_OURS = "machine translation:"
+_OUR_COMMENT = re.compile(rf"# {_OURS} (\w{{12}}) (\w{{12}})[ \t]*(?:\r\n|\r|\n)")
+_LIVE_COMMENT = re.compile(r"(?<![^\r\n\ufeff])#[.:,=|]")
+
 
 class PoEntry(NamedTuple):
     source: str
@@ -141,6 +145,21 @@ def with_fuzzy(text: str, entry: PoEntry, is_fuzzy: bool, line_end: str) -> list
         else:
             edits.append((line.start(), line.end() + len(line_end), ""))
     return edits
+
+
+def our_comment(text: str, entry: PoEntry) -> re.Match[str] | None:
+    """Return the comment that tells our `fuzzy` from anyone else's, with its two hashes."""
+    return _OUR_COMMENT.search(text, entry.comments, entry.match.start()) if entry.match else None
+
+
+def with_our_comment(text: str, entry: PoEntry, hashes: str | None, line_end: str) -> list[Edit]:
+    """Return the edit that sets or removes it. A translator's comments come before all others."""
+    new = f"# {_OURS} {hashes}{line_end}" if hashes else ""
+    if old := our_comment(text, entry):
+        return [(*old.span(), new)]
+    first = _LIVE_COMMENT.search(text, entry.comments, entry.match.start())
+    start = first.start() if first else entry.match.start()
+    return [(start, start, new)]
 
 
 def with_header(text: str, header: PoEntry | None, new: dict[str, str], line_end: str) -> Edit:

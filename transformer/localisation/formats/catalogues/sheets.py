@@ -1,6 +1,7 @@
 """A table's rows as units: in CSV and TSV, and in a workbook."""
 
 import bisect
+import functools
 import re
 from collections.abc import Callable, Iterator, Mapping
 
@@ -14,6 +15,7 @@ from transformer.localisation.formats.units import (
     Status,
     Translations,
     Unit,
+    judged,
     opened,
     read_bytes,
 )
@@ -72,7 +74,9 @@ def parse_delimited(file: File, request: Request) -> Document:
         added = "".join(separator + spelled(texts.get(i, "")) for i in range(len(places), last))
         return [*edits, (places[-1][1], places[-1][1], added)]
 
-    _add_units(document, rows, choice, lambda number: by_number[number][1][0][0], write_row)
+    _add_units(
+        document, rows, choice, request, lambda number: by_number[number][1][0][0], write_row
+    )
     return document
 
 
@@ -109,7 +113,7 @@ def parse_workbook(file: File, request: Request) -> Document:
         return edits
 
     document = Document(text, lambda new: archive.with_parts({name: new}))
-    _add_units(document, rows, choice, "row {}".format, write_row, is_locked, MAX_CELL)
+    _add_units(document, rows, choice, request, "row {}".format, write_row, is_locked, MAX_CELL)
     return document
 
 
@@ -117,6 +121,7 @@ def _add_units(
     document: Document,
     rows: list[Row],
     choice: ColumnsToFill,
+    request: Request,
     place: Callable[[int], int | str],
     write_row: RowWriter,
     is_locked: Callable[[int], bool] = lambda _: False,
@@ -131,7 +136,14 @@ def _add_units(
         if number <= choice.header or not source.strip():
             continue
         if target.strip():
-            units[number] = Unit(place(number), Status.REVIEWED)
+            is_ours = bool(review.IS_MARK.fullmatch("".join(cells[choice.review :][:1])))
+            state, fault = judged(
+                Status.OURS if is_ours else Status.REVIEWED, [source], [target], request
+            )
+            clear = functools.partial(write_row, number, {choice.review: ""}, choice.width)
+            units[number] = Unit(
+                place(number), state, fault=fault, approve=clear if is_ours else tuple
+            )
         elif not is_locked(number):
             units[number] = Unit(place(number), sources=[Segment(source)], write=fits)
 

@@ -14,6 +14,7 @@ from transformer.localisation.formats.units import (
     Status,
     Translations,
     Unit,
+    judged,
 )
 from transformer.localisation.formats.xml_codes import AROUND_TEXT, inline_parts, segment_entries
 from transformer.localisation.formats.xml_places import Attributes, Places, escaped, open_xml
@@ -81,11 +82,25 @@ def _units(
     """Yield each unit with its element. Without `places`, they can be read but not written."""
     is_reversed = functools.cache(functools.partial(request.is_reversed, file))
     choices = 0
+
+    @functools.cache
+    def as_declared(languages: Languages) -> Request:
+        return dataclasses.replace(request, source_lang=languages[0], target_lang=languages[1])
+
     for element in found:
         turn = is_reversed(_languages(element))
         gaps: dict[Element, list[tuple[Inline, Element]]] = {}
         for holder, source, target in _sides(element, for_filling=places is not None):
-            state = _state(holder, source, target)
+            state, fault = _state(holder, source, target), ""
+            if target is not None:
+                texts = [_words(source)], [_words(target)]
+                state, fault = judged(state, *texts, as_declared(_languages(element)))
+            if (
+                places
+                and state in (Status.REVIEWED, Status.OURS)
+                and _codes(source) != _codes(target)
+            ):
+                state, fault = Status.UNFIT, "its inline codes are not its source's"
             if places is None:
                 sides = source, target, request.verbatim
                 entries = segment_entries(file, *sides) if state is Status.REVIEWED else []
@@ -94,7 +109,8 @@ def _units(
                 entries = [request.entry(file, entry, turn) for entry in entries]
                 yield element, Unit(f"line {holder.sourceline}", state, entries=entries)
             elif state is not Status.EMPTY:
-                yield element, Unit(places[holder].start, state)
+                approve = functools.partial(_approval, places, holder)
+                yield element, Unit(places[holder].start, state, fault=fault, approve=approve)
             elif (inline := _inline(source, places)).segment().text.strip():
                 gaps.setdefault(holder, []).append((inline, target))
         for holder, parts in gaps.items():
@@ -120,9 +136,25 @@ def _state(holder: Element, source: Element, target: Element) -> Status:
             "reviewed",
         )
         return Status.LOCKED if is_approved and not is_waiting else Status.EMPTY
-    if _is_unreviewed(holder) or state == "needs-translation":
+    if _is_unreviewed(holder):
+        return Status.OURS
+    if state == "needs-translation":
         return Status.UNREVIEWED
     return Status.REVIEWED if _words(target) else Status.LOCKED
+
+
+def _codes(side: Element) -> set[str | None]:
+    """Return the ids of a side's placeholders. Formatting is the translator's to choose."""
+    return {code.get("id") for code in side.iter("{*}x", "{*}ph")}
+
+
+def _approval(places: Places, holder: Element) -> list[Edit]:
+    target = _child(holder, "target")
+    if target is None or not _is_unreviewed(holder):
+        return []
+    if local_name(holder) == "segment":
+        return [places.with_attributes(holder, _STATES[True, True])]
+    return [places.with_attributes(target, {"state": "translated", "state-qualifier": None})]
 
 
 def _max_length(holder: Element) -> int | None:

@@ -41,6 +41,7 @@ class YamlCatalogue(Catalogue):
         document = opened(self.file, read_bytes(self.file))
         self._text, self._resolver = document.text, yaml.resolver.Resolver()
         self._aliases: list[Node] = []
+        self._anchors: dict[str, Node] = {}
         tops = []
         try:
             events: Any = yaml.parse(
@@ -137,6 +138,12 @@ class YamlCatalogue(Catalogue):
             node.value = first, node.end
             if len(node.children) > 1 or "%{count}" in self._text[first : node.end][:1000]:
                 mark_plural(node)
+            if merge := node.by_key().get("<<"):
+                names = re.findall(r"\*([^\s,\[\]{}]+)", self._text[slice(*merge.value)])
+                merged = [merge, *(self._anchors[name] for name in names if name in self._anchors)]
+                node.inherited = {key for one in merged for key in {*one.by_key(), *one.inherited}}
+        if event.anchor and not isinstance(event, yaml.AliasEvent):
+            self._anchors[event.anchor] = node
         return node
 
     def _kind(self, event: Any, path: tuple[str, ...]) -> Kind:

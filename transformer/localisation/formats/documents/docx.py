@@ -20,6 +20,7 @@ from transformer.localisation.formats.units import Document, Edit, Filled, Unit,
 from transformer.reading.packing import File
 from transformer.reading.request import Request
 from transformer.reading.xml_stream import Element, local_name
+from transformer.text.languages import Language
 from transformer.text.segments import MARK, ROLES, Role
 
 _TEXT_PART = re.compile(r"word/(document|header|footer|footnotes|endnotes)\d*\.xml")
@@ -36,6 +37,17 @@ _DROPPED = (
     "customXmlPr",
 )
 _CHARACTERS = {"tab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "\u2011"}
+_LEFT_AS_THEY_ARE = {
+    "charts": r"word/charts/chart\w*\.xml",
+    "diagrams": r"word/diagrams/data\d*\.xml",
+    "comments": r"word/comments\.xml",
+}
+# Word refuses settings that are out of order. These come after those that we add.
+_AFTER_BIDI = (
+    "adjustRightInd|snapToGrid|spacing|ind|contextualSpacing|mirrorIndents|suppressOverlap|jc|"
+    "textDirection|textAlignment|textboxTightWrap|outlineLvl|divId|cnfStyle|rPr|sectPr"
+)
+_AFTER_LANG = "eastAsianLayout|specVanish|oMath"
 _PART_SEPARATOR = "\0"  # which no XML holds
 Xml = tuple[str | tuple[int, int], ...]  # new text, and spans of the part's own
 
@@ -56,6 +68,10 @@ def parse(file: File, request: Request) -> Document:
     if not any(name.startswith("word/document") for name in names):
         raise InputError(f"{file} is a zip archive, but not a Word document.")
     parts = [_Part(file, name, archive.text(name), request) for name in names]
+    for kind, pattern in _LEFT_AS_THEY_ARE.items():
+        others = (archive.text(name) for name in archive.names() if re.fullmatch(pattern, name))
+        if any(re.search(r"<\w+:[tv]\b[^<>]*>[^<]*[^\W\d]{2}", text) for text in others):
+            request.warn(f"{file} has text in {kind}, which is not translated.")
     text = _PART_SEPARATOR.join(part.text for part in parts)
 
     def encode(new: str) -> bytes:
@@ -71,7 +87,7 @@ class _Part:
     """The body, a header, a footer, or the notes."""
 
     def __init__(self, file: File, name: str, text: str, request: Request) -> None:
-        self.text = text
+        self.text, self._language = text, Language(request.target_lang or "")
         root, self._places = xml_places.parsed(text, f"{file} ({name})")
         namespace = root.tag[: -len(local_name(root))]
         self._namespace, self._prefix = namespace, f"{root.prefix}:" if root.prefix else ""
@@ -105,16 +121,54 @@ class _Part:
             inner = []
             while edits and edits[-1][0] < place.end:
                 inner.append(edits.pop())
-            edits.append(
-                (start, place.inner_end, self._runs(translation.text, usual, codes, inner))
-            )
-        return spliced(self.text, edits)
+            runs = self._runs(translation.text, usual, codes, inner)
+            layout = self._paragraph_settings(self.text[place.inner : start])
+            edits.append((place.inner, place.inner_end, layout + runs))
+        return self._unbound(spliced(self.text, edits)) if edits else self.text
+
+    def _unbound(self, text: str) -> str:
+        """Free each translated content control from its data, from which Word would restore it."""
+        if "dataBinding" not in text:
+            return text
+        root, places = xml_places.parsed(text, "The translation")
+        controls = f"{self._namespace}sdt"
+        before = {"".join(one.itertext()) for one in self._places if one.tag == controls}
+        changed = (one for one in root.iter(controls) if "".join(one.itertext()) not in before)
+        bindings = (found for one in changed for found in one.findall("{*}sdtPr/{*}dataBinding"))
+        return spliced(text, [(places[one].start, places[one].end, "") for one in bindings])
+
+    def _paragraph_settings(self, xml: str) -> str:
+        if not self._language.tag:
+            return xml
+        xml = re.sub(rf"<{self._prefix}bidi\b[^<>]*/>", "", xml)
+        is_right_to_left = self._language.is_right_to_left
+        return self._with_setting(xml, "pPr", "bidi", _AFTER_BIDI) if is_right_to_left else xml
+
+    def _run_settings(self, xml: str) -> str:
+        """Give a run's settings the target's language, for checking its spelling, and direction."""
+        if not self._language.tag:
+            return xml
+        w, (base, script, region) = self._prefix, self._language.written_form
+        xml = re.sub(rf"<{w}(lang|rtl)\b[^<>]*/>", "", xml)
+        kind = "eastAsia" if script in ("Hans", "Hant", "Jpan", "Kore") else "val"
+        if self._language.is_right_to_left:  # which has settings of its own for bold and so on
+            kind, xml = "bidi", re.sub(rf"<{w}(b|i|sz)Cs\b[^<>]*/>", "", xml)
+            xml = re.sub(rf"<{w}(b|i|sz)\b([^<>]*)/>", rf"\g<0><{w}\1Cs\2/>", xml)
+            xml = self._with_setting(xml, "rPr", "rtl", f"cs|em|{_AFTER_LANG}")
+        code = "-".join(filter(None, (base, region)))
+        return self._with_setting(xml, "rPr", f'lang {w}{kind}="{code}"', _AFTER_LANG)
+
+    def _with_setting(self, xml: str, parent: str, setting: str, later: str) -> str:
+        w = self._prefix
+        if not (place := re.search(rf"<{w}({later})\b|<w14:|</{w}{parent}>", xml)):
+            return f"<{w}{parent}><{w}{setting}/></{w}{parent}>"
+        return f"{xml[: place.start()]}<{w}{setting}/>{xml[place.start() :]}"
 
     def _runs(self, translation: str, usual: str, codes: list[_Piece], inner: list[Edit]) -> str:
         xml, formatting = [], [usual]
         parts = MARK.split(translation)  # text, sign, number, text, ...
         for text, sign, number in itertools.zip_longest(parts[::3], parts[1::3], parts[2::3]):
-            xml.append(self._run(text, formatting[-1]) if text else "")
+            xml.append(self._run(text, self._run_settings(formatting[-1])) if text else "")
             code = codes[int(number) - 1] if number else _Piece(None)
             if number and not code.xml and ROLES[sign] == "opening":
                 formatting.append(code.properties)

@@ -62,6 +62,8 @@ class _Tokens(HTMLParser):
         super().__init__(convert_charrefs=True)
         self.found: list[_Token] = []
         self.languages: list[tuple[int, int, str]] = []  # the page's lang and xml:lang
+        self.directions: list[tuple[int, int]] = []  # the values of dir on blocks of text
+        self.lacks_direction_at: int | None = None  # where the html tag could get one
         self._where, self._open = where, [("", True, False)]  # name, translated, in code
         self._lines = [0, *(end.end() for end in re.finditer("\n", text))]
         check_references(where, text)
@@ -126,8 +128,13 @@ class _Tokens(HTMLParser):
             if value and tag == "html" and name in ("lang", "xml:lang"):
                 start, end = found.span(2)
                 self.languages.append((token.start + start, token.start + end, value))
+            has_text = translated and not (in_code or tag in CODE or tag in _INLINE)
+            if name == "dir" and (value or "").lower() in ("ltr", "rtl") and has_text:
+                self.directions.append((token.start + found.start(2), token.start + found.end(2)))
             if value and value.strip() and name in read and translated and not in_code:
                 token.attributes.append((*found.span(2), _SPACES.sub(" ", value)))
+        if tag == "html" and "dir" not in attributes:
+            self.lacks_direction_at = token.start + len("<html")
         if not void:
             self._open.append((tag, translated, in_code or tag in CODE))
         if len(self._open) > MAX_DEPTH:
@@ -159,6 +166,13 @@ def parse(file: File, request: Request) -> Document:
         request.check_declared(file, Language(language).tag, None)
         if target := request.target_lang:
             edits.append((start, end, f'"{html.escape(Language(target).tag or target)}"'))
+    is_right_to_left = Language(request.target_lang or "").is_right_to_left
+    source = request.source_lang or request.declared_languages[0] or ""
+    if request.target_lang and is_right_to_left != Language(source).is_right_to_left:
+        direction = '"rtl"' if is_right_to_left else '"ltr"'
+        edits += [(start, end, direction) for start, end in tokens.directions]
+        if is_right_to_left and (at := tokens.lacks_direction_at):
+            edits.append((at, at, f" dir={direction}"))
     document.finish = once_filled(edits)
     return document
 

@@ -48,6 +48,7 @@ class _Surroundings:
     references: dict[str, Any]
     new_line: str = "\n"  # with the indentation and the quote signs of a following line
     in_cell: bool = False
+    is_mdx: bool = False
     closer: str = ""  # the sign that would end a title
     fragments: list[str] = field(default_factory=list)  # by which links reach a heading
 
@@ -57,7 +58,11 @@ def linked_fragments(text: str) -> set[str]:
     return {unquote(fragment) for fragment in _FRAGMENT.findall(text)}
 
 
-def parse(file: File, request: Request) -> Document:
+def parse_mdx(file: File, request: Request) -> Document:
+    return parse(file, request, is_mdx=True)
+
+
+def parse(file: File, request: Request, is_mdx: bool = False) -> Document:
     document = opened(file, read_bytes(file))
     text, end = document.text, line_end(document.text)
     html.check_references(file, text)
@@ -68,7 +73,7 @@ def parse(file: File, request: Request) -> Document:
     ]
     matter = _FRONT_MATTER.match(text)
     body = re.sub(r"[^\r\n]", "", matter[0]) + text[matter.end() :] if matter else text[starts[0] :]
-    environment: dict[str, Any] = {}
+    environment: dict[str, Any] = {"is MDX": is_mdx}
     tokens = blocks(body, environment)
     if any(token.level >= MAX_NESTING - 1 for token in tokens):  # the parser skips all after that
         raise InputError(
@@ -91,7 +96,7 @@ def parse(file: File, request: Request) -> Document:
             units += _title(text, starts[line], starts[line + 1], token, references)
         elif token.type == "inline" and before and before.type != "admonition_title_open":
             if box := re.match(r"\[[ xX]\] +", token.content):  # of a task
-                (rest,) = parser().parseInline(token.content[box.end() :], environment)
+                (rest,) = parser(is_mdx).parseInline(token.content[box.end() :], environment)
                 token.content, token.children = rest.content, rest.children
             in_cell = before.type in ("th_open", "td_open")
             content = token.content.replace("|", "\\|") if in_cell else token.content
@@ -102,7 +107,7 @@ def parse(file: File, request: Request) -> Document:
                 position = max(start + len(part), position)
                 spans.append((start, start + len(part)))
             indent = text[starts[first_line + len(spans) - 1] : spans[-1][0]]
-            around = _Surroundings(references, end + indent, in_cell)
+            around = _Surroundings(references, end + indent, in_cell, is_mdx=is_mdx)
             if before.type == "heading_open":
                 around.fragments = headings.fragments_of(token.children)
             is_found = min(spans)[0] >= 0
@@ -208,10 +213,19 @@ def _token_parts(tokens: list[Any]) -> Iterator[tuple[Any, Part]]:
             for part in [("![", "opening"), *_parts(token.children or []), (spelling, "closing")]:
                 yield token, part  # type: ignore[misc]
         elif kind == "html_inline":
-            name = re.sub(r"^</?(\w*).*", r"\1", token.content.lower(), flags=re.DOTALL)
-            alone = not name or name in html.VOID or token.content.endswith("/>")
+            name = re.sub(r"^</?(\w*).*", r"\1", token.content, flags=re.DOTALL)
+            name = name.lower() if name.isupper() else name  # <Link> is a component, and no <link>
+            alone = (
+                (not name and token.content not in ("<>", "</>"))
+                or name in html.VOID
+                or token.content.endswith("/>")
+            )
             role: Role = "alone" if alone else "closing" if token.content[1] == "/" else "opening"
-            if name in html.CODE or name == in_code or re.search("translate=.?no", token.content):
+            if (
+                name in html.CODE
+                or (name and name == in_code)
+                or re.search("translate=.?no", token.content)
+            ):
                 in_code = name if role == "opening" else ""
             yield token, (token.content.replace("\n", " "), role)
         else:
@@ -240,7 +254,7 @@ def _written(
         return _HARD_BREAK.join(inline.written(line.strip(), escape) for line in text.split("\n"))
 
     def structure(markdown: str) -> list[str]:
-        tokens = blocks(markdown, {"references": dict(around.references)})
+        tokens = blocks(markdown, {"references": dict(around.references), "is MDX": around.is_mdx})
         codes = [code for token in tokens for code, role in _parts(token.children or []) if role]
         return [token.type for token in tokens] + sorted(codes)
 
@@ -251,7 +265,7 @@ def _written(
         return _SPECIAL.sub(r"\\\g<0>", text)
 
     wanted = structure(spelled(source, escaped))
-    may_be_plain = not re.search(r"[\\|]|&#?\w+;|#$", text)
+    may_be_plain = not re.search(r"[\\|]|&#?\w+;|#$" + ("|[<{]" if around.is_mdx else ""), text)
     for escape in [plain, escaped] if may_be_plain else [escaped]:
         written = spelled(text, escape)
         if structure(written) == wanted:

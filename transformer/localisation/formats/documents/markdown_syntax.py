@@ -1,4 +1,4 @@
-"""A Markdown parser for CommonMark and the dialects of GitHub, MkDocs and Docusaurus.
+"""A Markdown parser for CommonMark, the dialects of GitHub, MkDocs and Docusaurus, and MDX.
 
 It only has to tell text from what must stay, and to keep the spelling of the latter.
 """
@@ -7,6 +7,8 @@ import functools
 import re
 from collections.abc import Callable
 from typing import Any
+
+import regex
 
 MAX_NESTING = 100  # a level of a list counts twice
 # Lines that open or close a block, or describe one. Each may have a title.
@@ -27,6 +29,21 @@ _VERBATIM = re.compile(
     r"|\$\$[^$]+\$\$|\$(?=\S)[^$`]{1,500}(?<=\S)\$(?!\d)"  # maths
     r"|\\\((?:[^\\]|\\[^()]){1,500}?\\\)|\\\[(?=[^\[\]]*[\n=^])(?:[^\\]|\\[^\[\]]){1,2000}?\\\]"
 )
+_HIGHLIGHTED = regex.compile(  # Hugo's and Jekyll's
+    r"(?s)\{\{[<%]\s*highlight\b.*?\{\{[<%]\s*/highlight\s*[>%]\}\}"
+    r"|\{%-?\s*highlight\b.*?\{%-?\s*endhighlight\s*-?%\}"
+)
+_BRACES = r"(?P<braces>\{(?:[^{}]++|(?&braces)){0,999}+\})"
+_JSX = regex.compile(
+    rf"""(?(DEFINE){_BRACES})</?(?:[A-Za-z][\w.:-]*+(?:[^<>{{}}"']|"[^"]*"|'[^']*'|(?&braces))*+)?>"""
+)
+_EXPRESSION = regex.compile(_BRACES)
+_MODULE = regex.compile(  # up to an empty line outside of braces
+    r"""(?=import\s+(?:['"{*]|[\w$]+\s*(?:,\s*[{*]|from\s+['"]))"""
+    r"|export\s+(?:[{*]|(?:default|(?:const|let|var)\s+\S+\s*=|(?:async )?function|class)\s))"
+    rf"(?:{_BRACES}|[^\n]|\n(?![ \t]*(?:\n|\Z)))++"
+)
+_ONLY_JSX = regex.compile(rf"(?:(?:{_JSX.pattern}|(?&braces))[ \t]*)++(?=\n|\Z)")
 _REST_OF_URL = re.compile(r"://[^\s<>\[\]]*[^\s<>\[\].,;:!?)*_~'\"]")
 
 
@@ -36,11 +53,11 @@ def blocks(text: str, environment: dict[str, Any]) -> list[Any]:
     if re.search(r"(?m)^[ \t>]*[!?]{3}", text):  # the plugin would end one at two empty lines
         text = re.sub(r"(?<=\n\n)(?=\n)|(?<=\r\n\r\n)(?=\r\n)", " " * 16, text)
     environment["lines to the last $$"] = _last_maths_line(text)
-    return parser().parse(text, environment)
+    return parser(environment.get("is MDX", False)).parse(text, environment)
 
 
 @functools.cache
-def parser() -> Any:
+def parser(is_mdx: bool = False) -> Any:
     from markdown_it import MarkdownIt, rules_inline
     from mdit_py_plugins import admon, amsmath, deflist, footnote
     from mdit_py_plugins.dollarmath.index import math_block_dollar
@@ -53,6 +70,13 @@ def parser() -> Any:
     maths = functools.partial(_maths_block, math_block_dollar(allow_blank_lines=True))
     markdown.block.ruler.before("fence", "maths", maths, ends_a_paragraph)
     markdown.block.ruler.before("fence", "marker_line", _marker_line, ends_a_paragraph)
+    code = [_HIGHLIGHTED, _MODULE, *([_ONLY_JSX] if is_mdx else [])]
+    markdown.block.ruler.before(
+        "table", "program", functools.partial(_program, code), ends_a_paragraph
+    )
+    if is_mdx:  # in which indented text is no code, and there is Markdown between tags
+        markdown.disable(["code", "html_block"])
+        markdown.inline.ruler.before("autolink", "jsx", _jsx)
     markdown.inline.ruler.before("escape", "verbatim", _verbatim)
     for name in ("link", "image", "backticks", "autolink"):
         rule = getattr(rules_inline, name.removesuffix("s"))
@@ -85,9 +109,35 @@ def _marker_line(state: Any, line: int, end: int, silent: bool) -> bool:
     return True
 
 
+def _program(patterns: list[Any], state: Any, line: int, end: int, silent: bool) -> bool:
+    """Pass over the lines of a piece of a program, which no fence encloses."""
+    start = state.bMarks[line] + state.tShift[line]
+    for pattern in () if state.is_code_block(line) else patterns:
+        found = pattern.match(state.src, start)
+        if found and state.src[found.end() : found.end() + 80].split("\n")[0].strip() == "":
+            if not silent:
+                state.line = min(line + found[0].count("\n") + 1, end)
+                state.push("program", "", 0).map = [line, state.line]
+            return True
+    return False
+
+
+def _jsx(state: Any, silent: bool) -> bool:
+    if found := _JSX.match(state.src, state.pos, state.posMax):
+        if not silent:
+            state.push("html_inline", "", 0).content = found[0]
+        state.pos = found.end()
+    return bool(found)
+
+
 def _verbatim(state: Any, silent: bool) -> bool:
     """Make one token of what must stay as it is written, before any escape in it is undone."""
-    found, scheme = _VERBATIM.match(state.src, state.pos, state.posMax), ""
+    found: Any = None
+    for pattern in (
+        (_HIGHLIGHTED, _VERBATIM, _EXPRESSION) if state.src[state.pos] == "{" else [_VERBATIM]
+    ):
+        found = found or pattern.match(state.src, state.pos, state.posMax)
+    scheme = ""
     if not found and not silent and (before := re.search(r"\b(https?|ftp)$", state.pending[-6:])):
         found, scheme = _REST_OF_URL.match(state.src, state.pos, state.posMax), before[0]
     if not found or (silent and found[0].startswith("[")):  # brackets count in a link's text
@@ -95,7 +145,10 @@ def _verbatim(state: Any, silent: bool) -> bool:
     if not silent:
         state.pending = state.pending.removesuffix(scheme)
         token = state.push("verbatim", "", 0)
-        token.content, token.info = scheme + found[0], found.lastgroup or ""
+        token.content, token.info = (
+            scheme + found[0],
+            "" if found.re is _EXPRESSION else found.lastgroup or "",
+        )
     state.pos = found.end()
     return True
 
