@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import shutil
 
 import pytest
@@ -48,9 +49,7 @@ def test_the_page_keeps_text_as_text_and_needs_nothing_else(compare, tmp_path):
     compare("--report", tmp_path / "out.html")
     page = (tmp_path / "out.html").read_text("utf-8")
     assert "&lt;script&gt;alert(1)" in page and "<img src=x>" not in page
-    assert "data:image/png" in page and "http" not in page.replace(
-        page.split("base64,")[1].split('"')[0], ""
-    )
+    assert "data:image/png" in page and "http" not in re.sub(r'base64,[^"]*', "", page)
     assert "not of seeds" in page
 
 
@@ -68,6 +67,36 @@ def test_the_page_sorts_in_a_browser(compare, tmp_path):
             cells = page.locator("table").last.locator("td:first-child")
             orders.append(cells.all_inner_texts())
     assert orders == [["1", "2"], ["2", "1"]]
+
+
+@pytest.mark.slow
+def test_a_page_of_20000_sentences_fits_a_phone_and_a_laptop_in_both_themes(
+    cli, trained, copy, tmp_path
+):
+    from playwright.sync_api import sync_playwright
+
+    address = "https://example.org/" + "a" * 300
+    pairs = [(f"red red {address}.", address), *[("red red dog.", "rot rot Hund.")] * 19_999]
+    data, report = toys.write_pairs(tmp_path / "my test.tsv", pairs), tmp_path / "out.html"
+    assert cli("evaluate", data, "--model", trained, "--against", copy, "--report", report)[0] == 0
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        for width, scheme, colour in (390, "dark", 255), (1280, "light", 0):
+            page = browser.new_page(viewport={"width": width, "height": 800}, color_scheme=scheme)
+            page.goto(report.as_uri(), timeout=120_000)
+            assert page.evaluate("document.documentElement.scrollWidth") <= width
+            assert page.evaluate("getComputedStyle(document.body).color").startswith(
+                f"rgb({colour}"
+            )
+            first = page.evaluate(
+                "[...document.querySelectorAll('p')].slice(0, 5).map(p => p.textContent)"
+            )
+            assert first[0].startswith("Is the difference in chrF")
+            assert first[4] == "Tested on my test.tsv, en to de: 20,000 sentences."
+            assert (
+                page.evaluate("[...document.images].map(image => image.naturalWidth > 0)")
+                == [True] * 2
+            )
 
 
 def test_no_stored_path_is_shown(cli, trained, copy, tmp_path):

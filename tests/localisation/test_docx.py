@@ -87,3 +87,23 @@ def test_libreoffice_opens_the_result(tmp_path):
         check=True,
     )
     assert "A RED DOG AND A LINK <&>" in (tmp_path / "a.txt").read_text()
+
+
+def test_a_translation_has_its_own_language_and_direction_in_words_order():
+    xml = zipfile.ZipFile(io.BytesIO(translated("a.docx", document(), shout, into="ar")))
+    text = xml.read("word/document.xml").decode()
+    assert '<w:pPr><w:bidi/><w:jc w:val="center"/></w:pPr>' in text and "en-GB" not in text
+    assert '<w:rPr><w:b/><w:bCs/><w:rtl/><w:lang w:bidi="ar-EG"/></w:rPr>' in text
+
+
+def test_a_translated_control_is_freed_from_its_data_and_a_chart_is_named(scripted, tmp_path):
+    control = "<w:sdt><w:sdtPr><w:dataBinding/></w:sdtPr><w:sdtContent><w:p>{}</w:p></w:sdtContent></w:sdt>"
+    (path := tmp_path / "a.docx").write_bytes(
+        document(control.format(run("red")) + control.format(run("7")))
+    )
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr("word/charts/chart1.xml", "<c:v>Sales</c:v>")
+    with pytest.warns(UserWarning, match="has text in charts"):
+        scripted(str.upper).translate_file(path, tmp_path / "b.docx")
+    text = zipfile.ZipFile(tmp_path / "b.docx").read("word/document.xml").decode()
+    assert text.count("dataBinding") == 1 and text.index("RED") < text.index("dataBinding")

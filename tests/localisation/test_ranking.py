@@ -118,7 +118,7 @@ def test_a_capital_that_the_model_lacks_is_restored():
 
     text = "ffnungszeiten in Üsterreich: änderungen öffnen, Übung, Éthiopien, ändern"
     expected = "Öffnungszeiten in Österreich: Änderungen öffnen, Übung, Äthiopien, ändern"
-    assert Spelling(Lacking(), "de").mended(text, True) == expected
+    assert Spelling(Lacking(), "de").mended(text, "") == expected
 
 
 @pytest.mark.slow

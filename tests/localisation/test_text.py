@@ -3,6 +3,7 @@ import itertools
 import numpy as np
 import pytest
 from sacrebleu.significance import PairedTest
+from transformer.text.scoring import bleu_metric
 
 from transformer.localisation.protection.numbers import missing_numbers
 from transformer.localisation.protection.sentences import cut_points, sentence_ends
@@ -10,7 +11,6 @@ from transformer.localisation.translating.joining import joined
 from transformer.pipeline.evaluation import scores
 from transformer.pipeline.translation.attention_plot import draw_attention
 from transformer.text.results import Candidate
-from transformer.text.scoring import bleu_metric
 
 
 def sentences(text, language):

@@ -6,13 +6,25 @@ import warnings
 import pytest
 
 from tests import toys
-from transformer import Translator, read_pairs, train
+from transformer import InputError, Translator, read_pairs, train
 from transformer.pipeline.corpora.sources import STARTER
 from transformer.pipeline.data.task import choose_task
 
 TRANSLATIONS = list(read_pairs(STARTER))[:400]
 ENGLISH = [source for source, _ in TRANSLATIONS]
 MONTHS = ["January", "March", "May", "July"]
+
+
+def scrambled(seed):
+    rng = random.Random(seed)
+    return ["".join(rng.choices("abcdefghijklmnop", k=rng.randint(4, 7))) for _ in range(5)]
+
+
+def in_script(text, first, between=" "):
+    """Another language, word for word, that no identifier knows."""
+    return between.join(
+        "".join(chr(first + ord(c) * 7 % 26) for c in word) for word in text.split()
+    )
 
 
 def dates(count):
@@ -30,18 +42,28 @@ def dates(count):
         dates(100),
         [(f"{n}+{n % 7}", str(n + n % 7)) for n in range(100)],
         [(text.replace("e", "a", 1), text) for text in ENGLISH],
-        [(" ".join(ENGLISH[i : i + 6]), TRANSLATIONS[i][1]) for i in range(300)],
+        [(" ".join(ENGLISH[i : i + 6]), ENGLISH[i + 2]) for i in range(300)],
         [(word, " ".join(word.upper())) for word in toys.WORDS],
+        [(" ".join(text[:12]) + " # V", " ".join(other[:12])) for text, other in TRANSLATIONS],
+        [(text, f"C C ( = O ) {'c 1 ' * (len(text) % 9)}O") for text in ENGLISH],
+        [(text, f"def f(x):\n    return sorted(x.{text.split()[-1]}items())") for text in ENGLISH],
+        [(text, f"SELECT name FROM {text.split()[1]} WHERE age > 3") for text in ENGLISH],
+        [
+            (text, " ".join(["DET", "NOUN", "VERB"][len(w) % 3] for w in text.split()))
+            for text in ENGLISH
+        ],
+        [(text, text[::-1]) for text in (" ".join(scrambled(n)) for n in range(300))],
     ],
-    ids=["dates", "sums", "spelling", "summaries", "sounds"],
+    ids="dates sums spelling summaries sounds letters molecules python sql tags reversing".split(),
 )
 def test_other_tasks_are_told_from_translation(pairs):
     assert choose_task(pairs, (None, None))[0] == "text"
 
 
 def test_translation_is_told_by_its_text_or_its_languages():
-    chinese = [(text, "我们看见狗"[: len(text) // 8] + "。") for text in ENGLISH]
-    for pairs in TRANSLATIONS, toys.pairs(100), chinese:
+    burmese = [(in_script(text[::3], 0x4E00, ""), in_script(text * 2, 0x1000)) for text in ENGLISH]
+    unknown = [(in_script(english, 97), in_script(german, 97)) for english, german in TRANSLATIONS]
+    for pairs in TRANSLATIONS, toys.pairs(100), burmese, unknown:
         assert choose_task(pairs, (None, None))[0] == "translation"
     assert choose_task(list(toys.WORDS.items()), ("en", "de"))[0] == "translation"
     assert choose_task(TRANSLATIONS, ("en", "English"))[0] == "text"
@@ -62,12 +84,18 @@ def train_on_dates(folder, **options):
 
 def test_a_text_model_gets_its_input_whole_and_no_warnings(tmp_path, cli):
     translator = train_on_dates(tmp_path)
-    (result,) = translator.results("Red dog. On 4 March.\nBig cat.")
+    (result,) = translator.results("Red dog. On 4 March. Big cat.")
     assert (translator.task, result.translation, result.warnings) == ("text", "2011-03-04", ())
     text = "Red dog. On 4 March. Big cat."
     assert cli("translate", text, "--model", tmp_path) == (0, "2011-03-04\n", "")
     status, out, error = cli("translate", "dog " * 2000, "--model", tmp_path)
-    assert (status, out, "past the limit of 1,024 tokens" in error) == (2, "\n", True)
+    assert (status, out, "past the limit of 1,024" in error) == (2, "", True)
+    with pytest.raises(InputError, match=r"Text 2: .* past the limit"):
+        translator.translate([text, "dog " * 2000])
+    data = toys.write_pairs(tmp_path / "test.tsv", [(text, "2011-03-04"), ("dog " * 2000, "x")])
+    out = cli("evaluate", data, "--model", tmp_path, "--n-best=3", "--keep-overlap")[1]
+    assert out.startswith("Exact match 50.0%") and "in the best 3 50.0%" in out
+    assert "counted as wrong: 1 source" in out and "BLEU" not in out
 
 
 @pytest.mark.slow

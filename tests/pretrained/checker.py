@@ -101,6 +101,16 @@ def check(job):
     return found
 
 
+def use(job):
+    """Run an export's card, greedily, on other sentences."""
+    card = (Path(job["export"]) / "README.md").read_text()
+    code = card.partition("```python\n")[2].partition("```")[0]
+    code = code.replace('".", ["A dog runs."]', f"{job['export']!r}, {job['sources']!r}")
+    code = code.replace("**inputs", f"**inputs, num_beams=1, max_new_tokens={job['most']}")
+    exec(code, names := {"print": (printed := []).extend})
+    return printed, names["tokenizer"](job["sources"])["input_ids"]
+
+
 if __name__ == "__main__":
     torch.set_num_threads(1)  # other tests run beside this
-    print(json.dumps([check(job) for job in json.load(sys.stdin)]))
+    print(json.dumps([(use if "export" in job else check)(job) for job in json.load(sys.stdin)]))

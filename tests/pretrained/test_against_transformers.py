@@ -10,7 +10,7 @@ import pytest
 
 from tests import toys
 from tests.pretrained import layouts
-from transformer import Translator, read_pairs
+from transformer import Translator, read_pairs, train
 from transformer.config.translation_options import DecodingOptions
 from transformer.pipeline.corpora.sources import STARTER
 from transformer.pipeline.translation.plain import translate
@@ -25,6 +25,15 @@ ASKED = {
     "m2m": {"languages": {"src_lang": "en", "tgt_lang": "de"}},
     "nllb": {"languages": {"src_lang": "eng_Latn", "tgt_lang": "deu_Latn"}},
 }
+
+
+def in_transformers(jobs):
+    python = os.environ.get("TRANSFORMERS_PYTHON") or toys.ROOT / ".venv-transformers/bin/python"
+    command = [python, Path(__file__).with_name("checker.py")]
+    done = subprocess.run(command, input=json.dumps(jobs), capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "MISSING" not in done.stderr  # which is how it reports weights that it had to make up
+    return json.loads(done.stdout.splitlines()[-1])
 
 
 @pytest.fixture(scope="module")
@@ -43,13 +52,7 @@ def expected(tmp_path_factory):
     for name in REAL:
         job = {"model": name, "kind": "t5", "make": False, "pairs": pairs, "most": 40}
         jobs[name] = {"prefix": "translate English to German: ", "languages": {}, **job}
-    python = os.environ.get("TRANSFORMERS_PYTHON") or toys.ROOT / ".venv-transformers/bin/python"
-    command = [python, Path(__file__).with_name("checker.py")]
-    done = subprocess.run(
-        command, input=json.dumps([*jobs.values()]), capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stderr
-    answers = json.loads(done.stdout.splitlines()[-1])
+    answers = in_transformers([*jobs.values()])
     return {name: (jobs[name], found) for name, found in zip(jobs, answers, strict=True)}
 
 
@@ -77,3 +80,27 @@ def test_pieces_log_probabilities_and_greedy_output_are_the_same(
         for (best,), answer in zip(outputs, answers, strict=True)
     ]
     assert np.mean(same) >= 0.98
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_tuned_model_of_each_family_gives_the_same_output_in_transformers(cli, tmp_path):
+    pairs = [(f"{a[:-1]} m² ß.", f"{b[:-1]} Ä m².") for a, b in toys.pairs(60)]
+    code = [(a, f"def f():\n    return  {b}") for a, b in pairs]
+    starts = {kind: layouts.made(tmp_path / kind, kind) for kind in layouts.KINDS}
+    cases = [(start, pairs, layouts.LANGUAGES) for start in starts.values()]
+    cases.append((starts["t5"], code, {"prefix": "big: ", "task": "text"}))
+    jobs, ours = [], []
+    for number, (start, data, options) in enumerate(cases):
+        run, export = tmp_path / f"run{number}", tmp_path / f"export{number}"
+        steps = {"max_steps": 1, "valid_sample": 1, "protect": False, "freeze": (), "quiet": True}
+        train(data, init_from=start, checkpoint_folder=run, **steps, **options)
+        assert cli("export", "--model", run, "--output", export, "--format=transformers")[0] == 0
+        translator, sources = Translator.load(run), [source for source, _ in data[:8]]
+        found = translator.results(sources, beam=1, split=False, max_tokens=12)
+        tokens = [translator._stored.tokenizers.source.ids(translator.tokens(s)) for s in sources]
+        ours.append(([result.translation for result in found], tokens))
+        most = 12 + len(translator._stored.tags.target)
+        jobs.append({"export": str(export), "sources": sources, "most": most})
+    for (outputs, tokens), (theirs, their_tokens) in zip(ours, in_transformers(jobs), strict=True):
+        assert [text.split() for text in theirs] == [text.split() for text in outputs]
+        assert [own[-len(t) :] for own, t in zip(tokens, their_tokens, strict=True)] == their_tokens

@@ -28,7 +28,7 @@ def translate_files(options: TranslateOptions, given: Mapping[str, Any], open_mo
             raise InputError(f"For several languages, put {LANGUAGE} into --output.")
         return _one_language(options, given, open_model)
     languages = [code.strip() for code in (options.target_lang or "").split(",") if code.strip()]
-    languages = languages or jobs.languages_with_files(options.output or "", options.input or "-")
+    languages = languages or jobs.languages_with_files(options, options.source_lang)
     if not languages:
         raise InputError(f"No file matches {options.output}. Name languages with --target-lang.")
     statuses = []

@@ -160,8 +160,9 @@ class FileOptions(DecodingOptions):
     input: str | None = option(
         None, "local", COMMON, "a file or folder to translate: text, PO, XLIFF, CSV, TSV, xlsx, "
         "an app's strings, HTML, Markdown, DOCX or subtitles", metavar="FILE")
-    output: str | None = option(None, "local", COMMON, "where to write; with {lang} in it, for each "
-        "language of --target-lang de,fr, or else each that has a file", metavar="FILE")
+    output: str | None = option(
+        None, "local", COMMON, "where to write; with {lang} in it, for each language of "
+        "--target-lang de,fr, or else each that has a file", metavar="FILE")
     in_place: bool = option(False, "local", COMMON, "fill the input itself: PO, XLIFF and sheets")
     update: bool = option(
         False, "local", COMMON, "bring an --output up to date with its source: JSON, ARB, "
@@ -271,7 +272,7 @@ class ExportOptions(ModelOptions):
     output: str | None = option(None, "local", COMMON, "a new folder to write", metavar="FOLDER")
     format: str = option(
         "folder", "local", COMMON, "what to write",
-        choices=("folder", "ctranslate2", "savedmodel", "tflite"))
+        choices=("folder", "ctranslate2", "savedmodel", "tflite", "transformers"))
     quantize: str | None = option(
         None, "local", COMMON, "shrink a ctranslate2 export", choices=("int8",))
 

@@ -149,16 +149,12 @@ def _approve(job: Job, document: Document, summary: Summary) -> None:
 
 
 def _findings(job: Job, document: Document, states: Set[Status]) -> Iterator[Finding]:
-    for unit in document.units:
-        if unit.state in states:
-            name = unit.place if isinstance(unit.place, str) else ""
-            name = name or (
-                repr(unit.sources[0].shown(unit.sources[0].text)[:60]) if unit.sources else ""
-            )
-            message = ": ".join(
-                filter(None, [" ".join(name.split()), unit.fault or unit.state.value])
-            )
-            yield Finding(str(job.existing or job.file), document.line(unit), unit.state, message)
+    for unit in sorted((u for u in document.units if u.state in states), key=document.line):
+        name = " ".join(unit.place.split()) if isinstance(unit.place, str) else ""
+        if unit.sources and not name:
+            name = repr(unit.sources[0].shown(unit.sources[0].text)[:60])
+        message = ": ".join(filter(None, [name, unit.fault or unit.state.value]))
+        yield Finding(str(job.existing or job.file), document.line(unit), unit.state, message)
 
 
 def _translate_one(

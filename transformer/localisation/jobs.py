@@ -302,16 +302,19 @@ def _without_translations(paths: list[Path], output: Path, plan: Jobs) -> Iterat
             yield path
 
 
-def languages_with_files(pattern: str, source: str) -> list[str]:
-    """Return the languages for which a path with `{lang}` exists, apart from the source itself."""
-    first, *others = (Path(pattern).expanduser().as_posix() or pattern).split(LANGUAGE)
+def languages_with_files(options: FileOptions, source_lang: str | None) -> list[str]:
+    """Return the languages for which --output exists, but for the source's: by custom English."""
+    source = Path(options.input or "-").expanduser()
+    source_lang = source_lang or language_of_path(source.absolute()) or "en"
+    first, *others = Path(options.output or "").expanduser().as_posix().split(LANGUAGE)
     named = re.compile(re.escape(first) + "([^/]+)" + r"\1".join(map(re.escape, others)))
     found = []
     for name in sorted(glob.glob("*".join(map(glob.escape, [first, *others])))):  # noqa: PTH207
         match = named.fullmatch(Path(name).as_posix())
-        is_source = Path(name).resolve() == Path(source).expanduser().resolve()
-        if match and not is_source and re.match(r"[a-z]{2,3}([-_@]|$)|b\+", match[1]):
-            found += [match[1]] if language_named_by(match[1]) else []
+        if not (match and re.match(r"[a-z]{2,3}([-_@]|$)|b\+", match[1])):
+            continue
+        is_source = Path(name).resolve() == source.resolve() or match[1] == source_lang
+        found += [match[1]] if language_named_by(match[1]) and not is_source else []
     return found
 
 

@@ -19,6 +19,7 @@ CPU_FLOPS_PER_CORE = 45e9
 ACCELERATOR_FLOPS = 4e12
 PLENTY_OF_UPDATES = 20_000
 FEW_PAIRS = 8000
+MANY_STRINGS = 50_000  # short ones, from which on a model of the usual width has enough to learn
 SHORT_MINUTES = 5  # of fine-tuning, in which validation would take too large a part
 DECAY_EPOCHS = 5  # in which strong weight decay shrinks an unused weight to about a third
 PAPER_WARMUP = 4000  # steps
@@ -151,14 +152,17 @@ def choose(
 
 def _for_spelling(options: TrainOptions, work: Workload) -> dict[str, Any]:
     """Return the recipe for short strings. It was chosen on inflection and pronunciation."""
-    batch = options.batch_tokens or min(_batch_tokens(options, work), 512)
+    batch = options.batch_tokens or min(_batch_tokens(options, work), 1024)
     epochs = expected_epochs(options, work, batch)
     return {
         "batch_tokens": batch,
-        "dropout": 0.1,
+        "learning_rate": 2 * default_rate("muon", options.d_model, fine_tuning=False),
+        "weight_decay": 0.2,
+        "dropout": 0.0 if epochs <= 3 else 0.2 if 50 < epochs < math.inf else 0.1,
         "word_dropout": 0.0,
+        # Exact match on few words would pick the best weights by chance.
         "valid_sample": 1000,
-        "valid_every_epochs": 1 if epochs == math.inf else max(round(epochs / 6), 1),
+        "valid_every_epochs": 1 if epochs == math.inf else max(round(epochs / 8), 1),
     }
 
 
@@ -217,18 +221,23 @@ def with_shape(options: TrainOptions, work: Workload, vocab_size: int) -> TrainO
     """Return the options with all that is open of the model's shape filled in."""
     size = options.size or _size(work)
     layers, d_model, heads, d_ff = SIZES[size]
-    if (_has_few_pairs(options, work) or work.is_spelling) and not options.size and size == "tiny":
-        layers = 2
+    decoder_layers, style = layers, Style()
+    if work.is_spelling and not options.architecture:  # another attention may lack rotary positions
+        if not options.size and work.pairs < MANY_STRINGS:
+            d_model, decoder_layers = 64, 2
+        is_even = (options.d_model or d_model) // (options.num_heads or heads) % 2 == 0
+        style = Style(positions="rotary") if is_even else style
+    elif _has_few_pairs(options, work) and not options.size:
+        layers = decoder_layers = 2
     chosen = {
         "size": size,
         "num_layers": layers,
-        "num_decoder_layers": options.num_layers or layers,
+        "num_decoder_layers": options.num_layers or decoder_layers,
         "d_model": d_model,
         "num_heads": heads,
         "d_ff": d_ff,
         "vocab_size": vocab_size,
     }
-    style = Style(positions="rotary") if work.is_spelling else Style()
     return _filled_in(options, chosen | {name: getattr(style, name) for name in STYLE})
 
 

@@ -16,6 +16,14 @@ ACTIVATIONS: dict[str, Any] = {
     "gelu_new": "gelu_tanh",
 }
 
+FAIRSEQ_SIZES = {  # the key in config.json for each of ours
+    "num_layers": "encoder_layers",
+    "num_decoder_layers": "decoder_layers",
+    "d_model": "d_model",
+    "num_heads": "encoder_attention_heads",
+    "d_ff": "encoder_ffn_dim",
+}
+
 
 @dataclass(frozen=True)
 class Blueprint:
@@ -42,8 +50,7 @@ def fairseq_architecture(
     for key in ("attention_heads", "ffn_dim"):
         if config[f"encoder_{key}"] != config[f"decoder_{key}"]:
             raise InputError(f"Its encoder and decoder differ in {key}, which ours cannot.")
-    names = "encoder_layers decoder_layers d_model encoder_attention_heads encoder_ffn_dim"
-    layers, decoder_layers, width, heads, d_ff = (config[name] for name in names.split())
+    layers, decoder_layers, width, heads, d_ff = (config[key] for key in FAIRSEQ_SIZES.values())
     own = Style(
         norm_epsilon=1e-5,
         activation=activation(config["activation_function"]),
@@ -73,6 +80,26 @@ def fairseq_layers(shape: Architecture) -> dict[str, str]:
         if shape.norm == "pre":
             names[f"{stack}.norm"] = f"model.{stack}.layer_norm"
     return names
+
+
+def weights_of(layers: dict[str, str], shape: Architecture) -> dict[str, tuple[str, tuple]]:
+    """Return, for each of our layers' weights, its name and shape in a file. Kernels are turned."""
+    style, width, found = shape.style, shape.d_model, {}
+    for ours, theirs in layers.items():
+        part, weight, bias = ours.rpartition(".")[2], f"{theirs}.weight", f"{theirs}.bias"
+        own: dict[str, tuple[str, tuple]]
+        if part == "positions":
+            own = {"table": (weight, (style.buckets, shape.num_heads))}
+        elif part.endswith("norm"):
+            own = {"scale": (weight, (width,))}
+            own |= {"offset": (bias, (width,))} if style.norm_kind == "layer" else {}
+        else:
+            inner = shape.d_ff if ".feed_forward." in ours else shape.num_heads * shape.head_size
+            sizes = (width, inner) if part in ("output", "outer") else (inner, width)
+            own = {"kernel": (weight, sizes)}
+            own |= {"bias": (bias, sizes[:1])} if style.biases else {}
+        found |= {f"{ours}.{name}": place for name, place in own.items()}
+    return found
 
 
 # A file keeps one name of a tied tensor. The output's is last, for some uploads hold a wrong one.

@@ -14,7 +14,7 @@ from transformer import console, machine
 from transformer.config.architecture import Architecture
 from transformer.errors import InputError
 from transformer.pretrained import m2m, marian, t5
-from transformer.pretrained.blueprint import Blueprint
+from transformer.pretrained.blueprint import Blueprint, weights_of
 from transformer.pretrained.repository import Folder
 from transformer.pretrained.torch_files import TorchFile
 from transformer.pretrained.vocabulary import NO_ROW, Vocabulary
@@ -127,27 +127,11 @@ def _arrays(tensors: _Tensors, blueprint: Blueprint) -> tuple[dict[str, np.ndarr
         bias = tensors.get(blueprint.output_bias, shape=(1, None))[0]
     arrays["logits.bias"] = bias = _in_our_order(bias, target, BANNED)
     bias[[target.tokenizer.special.unknown, target.tokenizer.special.start]] = BANNED
-    for our_name, hub_name in blueprint.layers.items():
-        arrays |= _layer(tensors, our_name, hub_name, shape)
+    for name, (hub_name, sizes) in weights_of(blueprint.layers, shape).items():
+        if not name.endswith(".key.bias"):  # it cancels in the softmax
+            array = tensors.get(hub_name, shape=sizes)
+            arrays[name] = array.T if name.endswith(".kernel") else array
     return arrays, shape
-
-
-def _layer(
-    tensors: _Tensors, our_name: str, hub_name: str, shape: Architecture
-) -> dict[str, np.ndarray]:
-    style, width, part = shape.style, shape.d_model, our_name.rpartition(".")[2]
-    weight, bias = f"{hub_name}.weight", f"{hub_name}.bias"
-    if part == "positions":
-        return {f"{our_name}.table": tensors.get(weight, shape=(style.buckets, shape.num_heads))}
-    if part.endswith("norm"):
-        names = {"scale": weight, **({"offset": bias} if style.norm_kind == "layer" else {})}
-        return {f"{our_name}.{a}": tensors.get(b, shape=(width,)) for a, b in names.items()}
-    inner = shape.d_ff if ".feed_forward." in our_name else shape.num_heads * shape.head_size
-    sizes = (width, inner) if part in ("output", "outer") else (inner, width)
-    found = {f"{our_name}.kernel": tensors.get(weight, shape=sizes).T}
-    if style.biases and part != "key":  # a key's bias cancels in the softmax
-        found[f"{our_name}.bias"] = tensors.get(bias, shape=sizes[:1])
-    return found
 
 
 def _in_our_order(array: np.ndarray, vocabulary: Vocabulary, filler: float) -> np.ndarray:

@@ -10,7 +10,13 @@ from transformer.pretrained.vocabulary import Vocabulary, parse, renumbered
 from transformer.storage.record import ANY_LANGUAGE, Directions, Sides, Tags
 from transformer.text.languages import Language
 
-_TABLE = (
+STYLE_KEYS = {  # the key in config.json for each of ours, and what its absence means
+    "norm_epsilon": ("layer_norm_epsilon", 1e-6),
+    "buckets": ("relative_attention_num_buckets", 32),
+    "max_distance": ("relative_attention_max_distance", 128),
+    "head_size": ("d_kv", 64),
+}
+TABLE = (
     "shared.weight",
     "encoder.embed_tokens.weight",
     "decoder.embed_tokens.weight",
@@ -27,14 +33,11 @@ def describe(repository: Folder, config: dict[str, Any]) -> Blueprint:
     scaled = config.get("scale_decoder_outputs", config.get("tie_word_embeddings", True))
     style = Style(
         norm_kind="rms",
-        norm_epsilon=config.get("layer_norm_epsilon", 1e-6),
         activation=activation("gelu_new" if network == "gated-gelu" else network.split("-")[-1]),
         gated=network.startswith("gated"),
         biases=False,
         positions="relative",
-        buckets=config.get("relative_attention_num_buckets", 32),
-        max_distance=config.get("relative_attention_max_distance", 128),
-        head_size=config["d_kv"],
+        **{name: config.get(*key) for name, key in STYLE_KEYS.items()},
         attention_scale=1.0,
         embedding_scale=1.0,
         output_scale=config["d_model"] ** -0.5 if scaled and not multilingual else 1.0,
@@ -48,8 +51,8 @@ def describe(repository: Folder, config: dict[str, Any]) -> Blueprint:
         shape,
         Sides(vocabulary, vocabulary),
         _directions(config, vocabulary, list(rows)),
-        _layers(shape),
-        Sides(_TABLE, _TABLE),
+        layers(shape),
+        Sides(TABLE, TABLE),
         output_table="lm_head.weight",
     )
 
@@ -76,7 +79,7 @@ def _directions(
     return tuple(Directions({source: Tags()}, into) for source, into in targets.items())
 
 
-def _layers(shape: Architecture) -> dict[str, str]:
+def layers(shape: Architecture) -> dict[str, str]:
     parts = {"query": "q", "key": "k", "value": "v", "output": "o"}
     network = {"inner": "wi_0", "gate": "wi_1"} if shape.style.gated else {"inner": "wi"}
     own = "self_attention", "SelfAttention", parts

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from transformer.errors import InputError
-from transformer.localisation.protection.faults import fault_in, is_sentence
+from transformer.localisation.protection.faults import LACKS_A_CATEGORY, fault_in, is_sentence
 from transformer.reading.packing import MIB, File
 from transformer.reading.request import Request
 from transformer.reading.text import undecodable
@@ -50,6 +50,7 @@ class Status(enum.Enum):
     REVIEWED = "translated"
     OUTDATED = "its source has changed since a person translated it"
     UNFIT = "at odds with its source"
+    INCOMPLETE = "short of a plural form"
     UNREVIEWED = "marked as needing review"
     COPIED = "the same as its source"
     GONE = "no longer in the source"
@@ -60,15 +61,19 @@ class Status(enum.Enum):
 # The one rule. Only what is REVIEWED is a memory's or a training's, and an update translates a
 # unit's `sources`. It names those in NAMED, and cannot mend those in FOR_A_PERSON.
 FOR_A_PERSON = {Status.OUTDATED, Status.UNFIT}
-NAMED = FOR_A_PERSON | {Status.UNREVIEWED, Status.COPIED, Status.GONE}
-FAILS_A_CHECK = FOR_A_PERSON | {Status.EMPTY, Status.OURS_OUTDATED}
+NAMED = FOR_A_PERSON | {Status.INCOMPLETE, Status.UNREVIEWED, Status.COPIED, Status.GONE}
+FAILS_A_CHECK = FOR_A_PERSON | {Status.INCOMPLETE, Status.EMPTY, Status.OURS_OUTDATED}
 _LEFT_OUT = {
     "untranslated entries": {Status.EMPTY},
     "fuzzy entries and unreviewed machine output": {
         *(Status.UNREVIEWED, Status.OURS, Status.OURS_OUTDATED)
     },
     "entries that are not to be translated": {Status.LOCKED},
-    "entries that copy their source, or whose placeholders differ": {Status.UNFIT, Status.COPIED},
+    "entries that copy their source, or whose placeholders differ": {
+        Status.UNFIT,
+        Status.INCOMPLETE,
+        Status.COPIED,
+    },
 }
 
 
@@ -83,7 +88,7 @@ def judged(
         return state, ""
     for text in texts if state is not Status.UNREVIEWED else ():
         if fault := fault_in(sources, text, request.target_lang):
-            return Status.UNFIT, fault
+            return Status.INCOMPLETE if LACKS_A_CATEGORY in fault else Status.UNFIT, fault
     if state is Status.REVIEWED and any(text in sources and is_sentence(text) for text in texts):
         languages = request.source_lang or "en", request.target_lang or ""
         return state if Language(languages[0]).is_same_language(languages[1]) else Status.COPIED, ""

@@ -8,7 +8,9 @@ from transformer.localisation.protection import icu
 from transformer.localisation.protection.codes import arguments, find_codes, is_count, without_codes
 from transformer.localisation.protection.plurals import cldr_plurals
 
-_VARIABLE = re.compile(r"(\{+)[-\s]*([\w.$]+)")  # without a format, which a translator may change
+LACKS_A_CATEGORY = "its plural lacks the category"
+_STRFTIME = re.compile(r"(?=.*%[BYHMAa])(%-?[A-Za-z]|[^\w%])+")  # whose fields differ by language
+_VARIABLE = re.compile(r"(\{+)[-\s]*([\w.$-]+)")  # without a format, which a translator may change
 _WORD = re.compile(r"(?<!\S)[^\W\d_]{2,}(?=[,.:;!?]?(?!\S))")
 
 
@@ -17,8 +19,9 @@ def fault_in(sources: Sequence[str], translation: str, language: str | None) -> 
 
     `sources` are one string, or the forms of a plural. A form may leave its number out.
     """
-    if fault := _fault_in_choices(sources[-1], translation, language):
-        return fault
+    in_choices = _fault_in_choices(sources[-1], translation, language)
+    if _STRFTIME.fullmatch(sources[0]) or (in_choices and LACKS_A_CATEGORY not in in_choices):
+        return in_choices
     has, of_each = _needs(translation), list(map(_needs, sources))
     missing = frozenset.intersection(*of_each) - has
     if len(sources) > 1 and (len(missing) == 1 or all(map(is_count, missing))):
@@ -26,7 +29,7 @@ def fault_in(sources: Sequence[str], translation: str, language: str | None) -> 
     extra = has.difference(*of_each)
     parts = [f"lacks {', '.join(sorted(missing))}"] if missing else []
     parts += [f"has {', '.join(sorted(extra))}, which its source lacks"] if extra else []
-    return f"it {' and '.join(parts)}" if parts else ""
+    return f"it {' and '.join(parts)}" if parts else in_choices
 
 
 def is_sentence(text: str) -> bool:
@@ -92,4 +95,4 @@ def _fault_in_categories(source: str, choice: icu.Choice, language: str | None) 
         for form in plurals.everyday_forms
         if plurals.categories[form] not in texts and not plurals.served_by(form) <= exact | {0}
     ]
-    return f"its plural lacks the category {', '.join(missing)}" if missing else ""
+    return f"{LACKS_A_CATEGORY} {', '.join(missing)}" if missing else ""

@@ -125,6 +125,11 @@ class Sentence:
             text = re.sub(rf"\.(?={STAND_IN.pattern}*$)", "", text)
         if self.rules.protect:
             source = self.words()
+            if (
+                source[:1].islower()
+                and re.split(r"\W", text)[0] == re.split(r"\W", attempt.plain)[0]
+            ):
+                text = source[0] + text[1:]  # a copied word, whose capital was our own
             text = self.rules.spelling.mended(text, source)
             text = typography.like(source, attempt.plain, text, self.rules.languages[0])
             target = Language(self.rules.languages[1] or "")

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from transformer.localisation.protection.codes import intact
+from transformer.localisation.protection.typography import INVISIBLE
 from transformer.localisation.translating import layout
 from transformer.localisation.translating.branches import Branches
 from transformer.localisation.translating.choosing import translate_sentences
@@ -18,6 +19,7 @@ from transformer.localisation.translating.layout import Line
 from transformer.localisation.translating.ranking import warnings_for
 from transformer.localisation.translating.rules import Model, Rules
 from transformer.localisation.translating.sentence import Sentence
+from transformer.text.normalizing import normalize
 from transformer.text.results import (
     UNTRANSLATED,
     Candidate,
@@ -77,6 +79,12 @@ class Stages:
         self, segment: Segment, lines: list[Line], candidates: list[Candidate]
     ) -> list[Candidate]:
         """Check the codes again after joining the sentences, and fall back to the source."""
+        if self.rules.protect:  # where the model has changed nothing, nor does our tidying
+            words = normalize(INVISIBLE.sub("", segment.text)).split()
+            candidates = [
+                dataclasses.replace(one, text=segment.text) if one.text.split() == words else one
+                for one in candidates
+            ]
         every_spans = {id(sentence.spans): sentence.spans for sentence in _sentences(lines)}
         terms = (s for spans in every_spans.values() for s in spans.of.values() if s.kind == "term")
         # A glossary may ask for other codes than the source has, as in Acme®.

@@ -19,6 +19,7 @@ _LIBRARIES = {
     "ctranslate2": "ctranslate2",
     "savedmodel": "tensorflow",
     "tflite": "litert",
+    "transformers": "transformers",
 }
 _USES = {
     "folder": """\
@@ -36,6 +37,15 @@ limits = dict(max_input_length=0, max_decoding_length={{target_limit}})  # or it
 search = dict(beam_size=4, patience=4)  # or it may stop before the best hypothesis has ended
 results = ctranslate2.Translator(folder).translate_batch(pieces{{forced}}, **search, **limits)
 print([target.decode(result.hypotheses[0]) for result in results])
+""",
+    "transformers": """\
+from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+
+folder, sentences = ".", ["A dog runs."]
+tokenizer = AutoTokenizer.from_pretrained(folder)
+model = AutoModelForSeq2SeqLM.from_pretrained(folder)
+inputs = tokenizer([{prefix}text for text in sentences], padding=True, return_tensors="pt")
+print(tokenizer.batch_decode(model.generate(**inputs), skip_special_tokens=True))
 """,
     "savedmodel": f"""\
 import sentencepiece
@@ -98,6 +108,7 @@ def model_card(stored: StoredModel, options: ExportOptions) -> str:
         f"Exported by transformer-nmt. It takes {takes}, and is only as good as its training data: "
         "on other kinds of text it can be fluent and wrong.\n\n"
         f"| | |\n|---|---|\n{rows}\n```python\n{_use(stored, options.format)}```\n"
+        "\nTo share it, run `hf upload YOUR_NAME/MODEL_NAME .` in this folder.\n"
     )
 
 
@@ -118,12 +129,15 @@ def _header(record: Record, kind: str) -> str:
 
 def _use(stored: StoredModel, kind: str) -> str:
     record, (source, target) = stored.record, stored.tokenizers.both()
-    choice = tags = forced = ""
+    choice = tags = forced = prefix = ""
     if record.tags is None:
         sides = (next(iter(side)) for side in vars(record.directions[0]).values())
         choice = ", source_lang={}, target_lang={}".format(*map(json.dumps, sides))
     else:
         tags = f"{source.pieces(record.tags.source)!r} + " if record.tags.source else ""
+        if record.tags.source and not record.tags.target:  # a T5's words, or Marian's >>deu<<
+            words = source.decode(record.tags.source) or source.pieces(record.tags.source)[0]
+            prefix = f"{words + ' '!r} + "
         if record.tags.target:
             forced = f", [{target.pieces(record.tags.target)!r}] * len(pieces)"
     if record.custom:
@@ -133,6 +147,7 @@ def _use(stored: StoredModel, kind: str) -> str:
         target_file=record.tokenizers.target.file,
         choice=choice,
         tags=tags,
+        prefix=prefix,
         forced=forced,
         source_limit=stored.source_limit,
         target_limit=stored.target_limit,

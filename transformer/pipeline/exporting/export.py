@@ -19,6 +19,11 @@ from transformer.storage.weights import write_weights
 
 def export(stored: StoredModel, options: ExportOptions) -> Path:
     stored = with_code(stored, options.architecture)
+    if options.format == "transformers" and (stored.record.custom or not stored.record.origin):
+        raise InputError(
+            f"transformers has no class for the model in {stored.folder}, which was not tuned from "
+            "one of its own. Use --format folder, ctranslate2, savedmodel or tflite."
+        )
     if options.format != "folder" or options.source_lang or options.target_lang:
         stored = stored.toward(options.source_lang, options.target_lang)
     if not options.output:
@@ -26,12 +31,14 @@ def export(stored: StoredModel, options: ExportOptions) -> Path:
     output = Path(options.output).expanduser().absolute()
     if output.exists() and (not output.is_dir() or any(output.iterdir())):
         raise InputError(f"{options.output} already exists. Choose another --output, or remove it.")
-    if options.format == "ctranslate2" and stored.probe and not faithful_ctranslate2(stored, "cpu"):
+    is_rebuilt = options.format in ("ctranslate2", "transformers")  # from the stock layers
+    if is_rebuilt and stored.probe and not faithful_ctranslate2(stored, "cpu"):
         raise InputError(f"{not_for_ctranslate2(stored)} Use --format folder or savedmodel.")
     with files.replacing(output) as draft:
         draft.mkdir(parents=True)
         copy = RunFolder(draft)
-        copy.write_tokenizers(stored.tokenizers)
+        if options.format != "transformers":
+            copy.write_tokenizers(stored.tokenizers)
         copy.card.write_text(model_card(stored, options), encoding="utf-8")
         record = dataclasses.replace(stored.record, data=Data(stored.record.data.starter), run=None)
         if options.format == "folder":
@@ -40,6 +47,10 @@ def export(stored: StoredModel, options: ExportOptions) -> Path:
         elif options.format == "ctranslate2":
             write_ctranslate2(stored, draft, in_int8=options.quantize == "int8")
             copy.write_converted_record(record)
+        elif options.format == "transformers":
+            from transformer.pretrained.exporting import write_transformers
+
+            write_transformers(stored, draft)
         elif options.format == "tflite":
             devices.import_tensorflow()
             from transformer.pipeline.exporting.tflite import write_tflite
