@@ -1,5 +1,6 @@
 import json
 import sys
+from types import SimpleNamespace
 
 import pytest
 import tensorflow as tf
@@ -118,7 +119,26 @@ def test_auto_says_why_a_tpu_or_a_gpu_is_not_used_and_goes_on(monkeypatch, tmp_p
     with pytest.warns(UserWarning) as caught:
         assert get_strategy("auto").num_replicas_in_sync == 1
     first, second = (str(warning.message) for warning in caught)
-    assert ("Restart the runtime" in first, "tensorflow[and-cuda]" in second) == (True, True)
+    assert ("Restart the runtime" in first, "[gpu]" in second) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("platform", "device", "advice"),
+    [("linux", "dxg", "[gpu]"), ("win32", "none", "only inside WSL2"), ("darwin", "none", None)],
+)
+def test_an_idle_gpu_is_mentioned_with_what_helps_there(
+    monkeypatch, tmp_path, platform, device, advice
+):
+    (tmp_path / device).touch()
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    monkeypatch.setattr(tf.config, "list_physical_devices", lambda *_: [])
+    monkeypatch.setattr(devices, "NVIDIA_DEVICES", tmp_path)
+    monkeypatch.setattr(devices, "sys", SimpleNamespace(platform=platform, modules=sys.modules))
+    monkeypatch.setattr(devices.shutil, "which", lambda _: "nvidia-smi")
+    assert devices._has_unseen_gpu() == bool(advice)
+    assert (advice or "on the CPU") in devices._way_to_a_gpu()
+    monkeypatch.setattr(devices.shutil, "which", lambda _: None)  # another maker's GPU
+    assert not devices._has_unseen_gpu()
 
 
 def test_one_gpu_of_several_is_the_only_one_that_tensorflow_sees(monkeypatch):

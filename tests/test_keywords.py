@@ -12,7 +12,7 @@ from transformer.errors import require_private
     [
         (train, "label_smoothing", 0.1),
         (Trainer.__init__, "label_smoothing", 0.0),
-        (prepare, "max_length", 256),
+        (prepare, "seed", 1),
         (Translator.load, "engine", "auto"),
         (Translator.translate_file, "in_place", False),
     ],

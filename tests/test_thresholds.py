@@ -94,7 +94,7 @@ def test_a_twentieth_is_held_out_up_to_2000(pairs, held):
 
 @pytest.mark.parametrize(("tokens", "kept"), [(256, 41), (257, 40)])
 def test_a_side_may_have_256_tokens(tokens, kept):
-    pairs = [*toys.pairs(40), ("red dog.", "x" * (tokens - 1))]  # and the space before it
+    pairs = [*toys.pairs(40), ("red dog.", "x" * tokens)]
     options = {"task": "translation", "max_length_ratio": 0, "filter": False, "protect": False}
     data = prepare(pairs, tokenizer="char", valid_data=[("cat cat.", "Katze.")], **options)
     assert len(data.train.targets) == kept

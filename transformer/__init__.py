@@ -55,6 +55,7 @@ def __getattr__(name: str) -> Any:
     if name in ("Trainer", "Transformer", "check_gradients"):
         # Once TensorFlow and Keras are imported, it is too late to set them up.
         devices = importlib.import_module("transformer.devices")
+        importlib.import_module("transformer.installing").require("tensorflow", name)
         devices.prepare_tpu()
         devices.prepare_keras()
     return getattr(importlib.import_module(f"transformer.{_MODULES[name]}"), name)

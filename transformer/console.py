@@ -3,6 +3,7 @@
 import contextlib
 import contextvars
 import re
+import shlex
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sized
@@ -39,12 +40,18 @@ _QUOTED = r"""`[^`]*`|(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
 _FLAG = re.compile(rf"{_QUOTED}|(?<![^\s(])--(no-)?([a-z][a-z-]*)( auto\b)?")
 
 
+def keyword(flag: str) -> str:
+    """Return an option's name in Python, where `metrics` means Keras's."""
+    name = flag.lstrip("-").replace("-", "_")
+    return "text_metrics" if name == "metrics" else name
+
+
 def _for_this_caller(message: str) -> str:
-    def keyword(flag: re.Match[str]) -> str:
+    def in_python(flag: re.Match[str]) -> str:
         negation, name, auto = flag.groups()
         if not name:  # a command in backticks, or the user's own text in quotes
             return flag[0]
-        name = "text_metrics" if name == "metrics" else name.replace("-", "_")
+        name = keyword(name)
         if negation:
             return f"{name}=False"
         if auto:
@@ -52,7 +59,7 @@ def _for_this_caller(message: str) -> str:
         stands_alone = message[flag.start() - 1 : flag.end() + 1] == f"({flag[0]})"
         return f"{name}=..." if stands_alone else name
 
-    return message if is_command.get() else _FLAG.sub(keyword, message)
+    return message if is_command.get() else _FLAG.sub(in_python, message)
 
 
 def say(message: str) -> None:
@@ -84,6 +91,20 @@ def with_bar(groups: Iterable[Group], total: int, unit: str) -> Iterator[Group]:
         for group in groups:
             yield group
             bar.update(len(group))
+
+
+def command(*words: object) -> str:
+    """Spell a command, or a part of one, for this system's shell. Every hint is spelled here."""
+    if sys.platform != "win32":
+        return shlex.join(map(str, words))
+    # Both cmd.exe and PowerShell read double quotes. No file name holds one there.
+    is_plain = re.compile(r"[\w+=:./\\~-]+").fullmatch
+    return " ".join(word if is_plain(word) else f'"{word}"' for word in map(str, words))
+
+
+def fits_a_command(text: str) -> bool:
+    """Return whether a shell would hand `text` on unchanged, as `command` spells it."""
+    return not re.search(r'["%$`“”„\n]|\\$' if sys.platform == "win32" else r"\n", text)
 
 
 def count(number: int, noun: str) -> str:

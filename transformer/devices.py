@@ -5,6 +5,7 @@ import functools
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -14,7 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from transformer import console, machine
+from transformer import console, installing, machine
 from transformer.errors import InputError, require_private
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result")
 NVIDIA_DEVICES = Path("/dev")
+WSL_NVIDIA_SMI = Path("/usr/lib/wsl/lib/nvidia-smi")
 _forked_with_tensorflow = False  # and so without the threads that it waits for
 _strategies: dict[str, "tf.distribute.Strategy"] = {}
 
@@ -50,6 +52,7 @@ def strategy_for(device: str, weights: int) -> "tf.distribute.Strategy":
 
 def import_tensorflow() -> Any:
     """Import it without the lines that it writes to standard error as it loads."""
+    installing.require("tensorflow", "This")
     prepare_keras()
     # Or TensorFlow takes all of a GPU's memory, and leaves none for a Translator after training.
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
@@ -100,10 +103,7 @@ def device_scope(device: str) -> Callable[[], contextlib.AbstractContextManager]
         return lambda: tf.device("/CPU:0")
     number = int(device.partition(":")[2] or 0)
     if number >= len(gpus):
-        raise InputError(
-            f"--device {device} is not there: TensorFlow sees {console.count(len(gpus), 'GPU')}. "
-            "Check `nvidia-smi` and `pip install 'tensorflow[and-cuda]'`, or use --device cpu."
-        )
+        raise _no_such_gpu(device, len(gpus))
     return lambda: tf.device(f"/GPU:{number}")
 
 
@@ -264,8 +264,8 @@ def _make_strategy(device: str) -> "tf.distribute.Strategy":
     number = int(device[4:]) if ":" in device else None
     if device == "auto" and not gpus and _has_unseen_gpu():
         warnings.warn(
-            "This machine has an NVIDIA GPU that TensorFlow cannot use, most likely for want of "
-            "CUDA's libraries: pip install 'tensorflow[and-cuda]'. Going on with the CPU.",
+            f"This machine has an NVIDIA GPU that TensorFlow cannot use. {_way_to_a_gpu()} "
+            "Going on with the CPU.",
             stacklevel=3,
         )
     if number is not None and number < len(every := tf.config.list_physical_devices("GPU")):
@@ -274,11 +274,7 @@ def _make_strategy(device: str) -> "tf.distribute.Strategy":
         gpus = tf.config.get_visible_devices("GPU")
         number = gpus.index(every[number]) if every[number] in gpus else len(gpus)
     if device.startswith("gpu") and (number or 0) >= len(gpus):
-        raise InputError(
-            f"--device {device} is not there: TensorFlow sees {console.count(len(gpus), 'GPU')}. "
-            "In Colab, change the runtime type. Elsewhere, check `nvidia-smi` and "
-            "`pip install 'tensorflow[and-cuda]'`. Or train with --device cpu."
-        )
+        raise _no_such_gpu(device, len(gpus))
     if device == "cpu" or not gpus:
         with contextlib.suppress(RuntimeError):  # TensorFlow has started
             tf.config.set_visible_devices([], "GPU")
@@ -346,7 +342,26 @@ def versions(*packages: str) -> str:
 def _has_unseen_gpu() -> bool:
     hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
     physical = import_tensorflow().config.list_physical_devices("GPU")
-    return not (hidden or physical) and any(NVIDIA_DEVICES.glob("nvidia[0-9]*"))
+    # WSL2 shows any maker's GPU as dxg, and Windows shows none. NVIDIA's driver brings its program.
+    has_driver = sys.platform == "win32" or (NVIDIA_DEVICES / "dxg").exists()
+    has_driver &= bool(shutil.which("nvidia-smi") or WSL_NVIDIA_SMI.exists())
+    return not (hidden or physical) and (has_driver or any(NVIDIA_DEVICES.glob("nvidia[0-9]*")))
+
+
+def _way_to_a_gpu() -> str:
+    if sys.platform == "win32":
+        return "On Windows, TensorFlow uses a GPU only inside WSL2."
+    if sys.platform == "darwin":
+        return "On macOS, this package trains on the CPU."
+    return f"Check `nvidia-smi`, and add CUDA's libraries with `{installing.pip_command('gpu')}`."
+
+
+def _no_such_gpu(device: str, gpus: int) -> InputError:
+    way = "Change the runtime type." if "google.colab" in sys.modules else _way_to_a_gpu()
+    return InputError(
+        f"--device {device} is not there: TensorFlow sees {console.count(gpus, 'GPU')}. {way} "
+        "Or use --device cpu."
+    )
 
 
 def in_cluster() -> bool:

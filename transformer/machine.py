@@ -7,6 +7,8 @@ import math
 import os
 from pathlib import Path
 
+import psutil
+
 from transformer.errors import InputError
 
 MAX_STREAMS = 8
@@ -31,9 +33,7 @@ def cores() -> int:
 
 def memory() -> float:
     """Return the bytes that this process may use: the machine's, or its container's."""
-    limits = [math.inf]
-    with contextlib.suppress(AttributeError, ValueError, OSError):
-        limits.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
+    limits = [psutil.virtual_memory().total]
     for name in ("memory.max", "memory/memory.limit_in_bytes"):
         with contextlib.suppress(ValueError, OSError):
             limits.append(int((CGROUP / name).read_text()))

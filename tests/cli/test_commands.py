@@ -156,7 +156,7 @@ def test_against_tells_a_real_difference_from_none(cli, trained, copy):
             "evaluate", "--checkpoint-folder", trained, "--against", copy, "--engine=ctranslate2"
         )[1]
 
-    assert verdicts().count("real? No") == 2
+    assert verdicts().count("real? No") == 3
     arrays = safetensors.numpy.load_file(copy / "model.safetensors")
     arrays["encoder.norm.scale"] *= 0
     safetensors.numpy.save_file(arrays, copy / "model.safetensors")

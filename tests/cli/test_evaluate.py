@@ -33,7 +33,7 @@ def test_hypotheses_need_no_model_and_score_as_in_sacrebleu(cli, file):
     assert report["bleu"] == pytest.approx(sacrebleu.corpus_bleu(THEIRS, streams).score)
     assert report["chrf"] == pytest.approx(sacrebleu.corpus_chrf(THEIRS, streams).score)
     assert (report["exact_match"], report["wer"]) == pytest.approx((2 / 3, 3 / 13))
-    assert "Word error rate 23.1%" in cli(*command)[1]
+    assert "Word error rate 23.1%" in cli(*command, "--metrics=wer")[1]
 
 
 def test_repeated_sources_are_references_of_one_sentence(cli, file, trained):
@@ -107,7 +107,7 @@ def test_pairs_that_were_trained_on_are_counted_and_refused_if_they_are_most(cli
     report = json.loads(cli(*command, file("half.tsv", seen + unseen), "--json")[1])
     assert (report["overlap"], report["exact_match"]) == (4, 0.5)
     assert (report["unseen"]["sentences"], report["unseen"]["exact_match"]) == (4, 0)
-    assert "Trained on: 4 of these sources" in cli(*command, "half.tsv")[1]
+    assert "was trained on 4 of these sources" in cli(*command, "half.tsv")[1]
     assert json.loads(cli(*command, file("new.tsv", unseen), "--json")[1])["overlap"] == 0
 
     status, out, error = cli(*command, file("most.tsv", seen + unseen[:3]))

@@ -4,7 +4,6 @@ import pytest
 import tensorflow as tf
 
 from tests import toys
-from transformer.config.options import TrainOptions
 from transformer.layers.attention import MultiHeadAttention, rotate
 from transformer.layers.basic import LayerNorm
 from transformer.layers.decoder import DecoderLayer
@@ -48,7 +47,7 @@ def test_dropout_keeps_the_mean_and_follows_only_its_seed_and_site(width):
 def test_no_two_tokens_of_a_sentence_of_the_default_limit_share_a_dropout_mask():
     masks = dropout(tf.ones([1000, 128]), 0.5, tf.constant([3, 4], tf.int64), 0).numpy()
     for start in (0, 200, 700):
-        assert len(np.unique(masks[start : start + TrainOptions().max_length + 1], axis=0)) == 257
+        assert len(np.unique(masks[start : start + 257], axis=0)) == 257
 
 
 def test_positions_are_the_papers_and_have_no_ceiling():

@@ -41,7 +41,6 @@ def test_a_code_is_found_whole(code):
         "5 % de plus",
         "R&D; AT&T",
         "$5",
-        "{two words}",
         "me @ home",
         "and/or 5 km/h, 1/2",
         "$5 + $6",

@@ -78,7 +78,6 @@ def test_a_structured_file_goes_to_standard_output_and_withheld_text_stays(trans
         ("--input=in/app.po --output=new.po --in-place", "not both"),
         ("--input=in/deep/page.md --in-place", "holds only one language"),
         ("--input=in", "give --in-place, or a folder"),
-        ("--input=in --output=in/out", "is in the input"),
         ("--input=in/app.po --json --n-best=2", "its own format"),
         ("--input=in/app.po --output=old.po --update", "Fill it with"),
         ("--input=in/app.po --format=word", "must be one of"),

@@ -93,12 +93,13 @@ def test_update_adds_what_is_missing_beside_its_neighbour_in_the_files_own_style
     ("suffix", "stub"),
     [("json", "{}"), ("json", ""), ("yml", "de:\n"), ("yml", "de: {}\n"), ("yml", "# note"), ("xml", "<resources/>"), ("xml", "<resources>\n</resources>"), ("properties", "# note"), ("strings", "")],
 )  # fmt: skip
-def test_a_file_without_entries_gets_them_all(write, tmp_path, suffix, stub):
+def test_a_file_without_entries_gets_them_all(write, tmp_path, cli, suffix, stub):
     source = write(f"en.{suffix}", UPDATES[suffix][0])
     updated(source, new := tmp_path / "new" / f"de.{suffix}")
-    assert stub.startswith("#") <= updated(source, old := write(f"de.{suffix}", stub)).startswith(
-        "#"
-    )
+    old = write(f"de.{suffix}", stub)
+    assert stub.startswith("#") <= updated(source, old).startswith("#")
+    for path in old, new:
+        assert cli("translate", "--approve", "--input", source, "--output", path)[0] == 0
     assert list(read_pairs(source, old)) == list(read_pairs(source, new)) != []
 
 
@@ -107,10 +108,10 @@ def test_a_file_without_entries_gets_them_all(write, tmp_path, suffix, stub):
     [
         ("json", [("dog", "Hund"), ("cat", "CAT"), ("red", "RED"), ("hen", "HEN"), ("cow", "COW")]),
         ("arb", [("dog", "Hund"), ("cat", "CAT")]),
-        ("yml", [("hen", "HEN"), ("dog", "Hund"), ("cat", "CAT"), ("cow", "COW")]),
+        ("yml", [("hen", "HEN"), ("dog", "Hund"), ("cat\n", "CAT\n"), ("cow", "COW")]),
         ("properties", [("dog", "Hünd"), ("it's {0} cät", "IT'S {0} CÄT")]),
         ("strings", [("dog", "Hund"), ('a "cät"', 'A "CÄT"'), ("hen", "HEN")]),
-        ("xml", [("It's a  dog", "Hund"), ("a <b>cat</b> for %1$s", "A <b>CAT</b> FOR %1$s"), ("%d bird", "%d BIRD"), ("%d birds", "%d Vögel"), ("red", "RED")]),
+        ("xml", [("It's a  dog\n", "Hund"), ("a <b>cat</b> for %1$s", "A <b>CAT</b> FOR %1$s"), ("%d bird", "%d BIRD"), ("%d birds", "%d Vögel"), ("red", "RED")]),
     ],
 )  # fmt: skip
 def test_two_files_are_paired_by_key_and_unescaped(write, suffix, pairs):
@@ -202,6 +203,11 @@ def test_the_command_updates_a_folder_from_its_own_translations(cli, trained, tm
     status, out, _ = cli(*command, "--update", "--json")
     origins = {entry["place"][-1]: entry["origin"] for entry in map(json.loads, out.splitlines())}
     assert (status, origins) == (0, {"y": "model", "z": "memory"})
+    assert list(read_pairs(tmp_path / "en", tmp_path / "de")) == [("big cat.", "Tiger.")]
+    assert (
+        cli("translate", "--approve", "--input", tmp_path / "en", "--output", tmp_path / "de")[0]
+        == 0
+    )
     pairs = [("big cat.", "Tiger."), ("red dog.", "rot Hund."), ("big cat.", "Tiger.")]
     assert list(read_pairs(tmp_path / "en", tmp_path / "de")) == pairs
 

@@ -33,7 +33,8 @@ msgid "Save %s"\nmsgstr "%s sichern"\n
 )
 def test_a_term_is_forced_on_whole_words_the_longest_first(scripted, source, expected):
     (result,) = scripted(str, "en", glossary=TERMS).results(source)
-    assert (result.translation, result.warnings) == (expected, ())
+    assert result.translation == expected
+    assert all("was put in uninflected" in warning for warning in result.warnings)
 
 
 def test_the_models_own_inflected_term_stands_and_an_equal_one_is_never_shown_to_it(scripted):

@@ -29,7 +29,9 @@ def test_a_model_that_only_copies_gets_every_sentence_back(scripted):
 def test_a_model_that_only_copies_gets_every_file_back(scripted, write, tmp_path, name):
     path = write(name, SAMPLES.get(name) or UPDATES[name[2:]][0])
     scripted(str).translate_file(path, tmp_path / f"out-{name}")
-    assert (tmp_path / f"out-{name}").read_bytes().replace(b'"de"', b'"en"') == path.read_bytes()
+    assert (tmp_path / f"out-{name}").read_bytes().replace(
+        b'lang="de"', b"lang=en"
+    ) == path.read_bytes()
 
 
 @pytest.mark.parametrize(

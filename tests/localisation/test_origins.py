@@ -242,9 +242,10 @@ def test_in_a_po_file_only_our_own_fuzzy_entries_are_written_anew_or_approved(cl
 @pytest.mark.parametrize("name", [name for name in SAMPLES if name.endswith((".xlf", ".csv"))])
 def test_approving_clears_the_mark_of_a_file_with_both_languages(scripted, write, cli, name):
     scripted(str.swapcase).translate_file(path := write(name, SAMPLES[name]), in_place=True)
-    assert "machine output" in cli("translate", "--check", "--input", path)[2]
-    assert cli("translate", "--approve", "--input", path)[0] == 0
-    assert "machine output" not in cli("translate", "--check", "--input", path)[2]
+    file = "--input", path, *(["--columns=2,3"] if name == "a.csv" else [])
+    assert "machine output" in cli("translate", "--check", *file)[2]
+    assert cli("translate", "--approve", *file)[0] == 0
+    assert "machine output" not in cli("translate", "--check", *file)[2]
 
 
 @pytest.mark.parametrize(

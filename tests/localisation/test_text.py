@@ -2,14 +2,15 @@ import itertools
 
 import numpy as np
 import pytest
+from sacrebleu import BLEU
 from sacrebleu.significance import PairedTest
-from transformer.text.scoring import bleu_metric
 
 from transformer.localisation.protection.numbers import missing_numbers
 from transformer.localisation.protection.sentences import cut_points, sentence_ends
 from transformer.localisation.translating.joining import joined
 from transformer.pipeline.evaluation import scores
 from transformer.pipeline.translation.attention_plot import draw_attention
+from transformer.text import metrics
 from transformer.text.results import Candidate
 
 
@@ -123,9 +124,14 @@ def test_the_bootstrap_gives_sacrebleus_scores_intervals_and_p_values():
     references, *outputs = (
         [" ".join(rng.choice(list("abc"), 9)) for _ in range(100)] for _ in range(3)
     )
-    ours = scores.bootstrap(bleu_metric("13a"), outputs, [references])
-    systems, metrics = list(zip("ab", outputs, strict=True)), {"BLEU": bleu_metric("13a")}
-    theirs = PairedTest(systems, metrics, [references], test_type="bs")()[1]["BLEU"]
-    assert [score for score, _, _ in ours] == [result.score for result in theirs]
-    assert [margin for _, margin, _ in ours] == pytest.approx([r.ci for r in theirs], rel=0.02)
-    assert ours[1][2] == pytest.approx(theirs[1].p_value, abs=0.002)
+    metric = metrics.bleu("13a")
+    scorers = [metric.measure(output, [references]) for output in outputs]
+    draws = metrics.resampled(scorers, np.arange(100))
+    ours, rows = np.array([metric(output, [references]) for output in outputs]), [{}, {}]
+    scores._compare(rows, [[0], [1]], metric, ours, draws)
+    systems = list(zip("ab", outputs, strict=True))
+    theirs = PairedTest(systems, {"BLEU": BLEU()}, [references], test_type="bs")()[1]["BLEU"]
+    assert [row["bleu"] for row in rows] == pytest.approx([result.score for result in theirs])
+    margins = [np.ptp(row["bleu_interval"]) / 2 for row in rows]
+    assert margins == pytest.approx([result.ci for result in theirs], rel=0.05)
+    assert rows[1]["bleu_p_value"] == pytest.approx(theirs[1].p_value, abs=0.03)

@@ -121,6 +121,10 @@ def translated(name, content, change, columns=None, origin="model", encoding=Non
     return output
 
 
+def without_origins(text):
+    return re.sub(r"# machine translation: \w+ \w+\n", "", text)
+
+
 def shout(text):
     return re.sub(r"(?<!%)[a-zä]", lambda letter: letter[0].upper(), text)
 
@@ -276,7 +280,7 @@ def test_only_the_translations_differ(name, changes):
     for old, new in changes.items():
         expected = expected.replace(old, new)
     content = translated(name, SAMPLES[name], shout)
-    assert content.decode() == expected
+    assert without_origins(content.decode()) == expected
     if format_to_translate(name).bilingual:
         assert translated(name, content, lambda _: "again") == content
 
@@ -513,7 +517,7 @@ def test_what_a_po_file_says_of_its_entries_is_respected(write):
     text = head + locked + fuzzy + plural.format("")
     assert list(read_pairs(write("a.po", text.encode("latin1")))) == [("cat", "Kätze")]
     found = translated("a.po", text.encode("latin1"), shout).decode("latin1")
-    assert found.endswith(f"{locked}{fuzzy}#, fuzzy\n{plural.format('CATS')}")
+    assert without_origins(found).endswith(f"{locked}{fuzzy}#, fuzzy\n{plural.format('CATS')}")
 
 
 def test_xliff_keeps_what_is_not_to_be_translated_and_an_approved_empty_target():

@@ -66,7 +66,7 @@ def test_an_lstm_resumes_exactly_and_is_searched_scored_and_exported(tmp_path, c
 def test_a_flag_that_the_function_would_ignore_is_refused(tmp_path):
     with pytest.raises(InputError, match="--d-model would have no effect"):
         train(PAIRS, checkpoint_folder=tmp_path, architecture=lambda s, t: None, d_model=64)
-    with pytest.raises(InputError, match=r"as in my_model\.py:build"):
+    with pytest.raises(InputError, match=r"as in mine\.py:name"):
         train(PAIRS, checkpoint_folder=tmp_path, architecture="os:system")
 
 

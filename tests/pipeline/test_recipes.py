@@ -79,6 +79,6 @@ def test_the_papers_recipe_has_its_rate_and_a_warm_up_that_fits_the_budget():
 def test_a_budget_in_minutes_goes_by_the_speed_that_was_measured():
     options = TrainOptions(max_minutes=60)
     slow, fast = (
-        recipes.choose(options, Workload(30_000, 450_000, CPU, s), 8000) for s in (300, 9000)
+        recipes.choose(options, Workload(30_000, 450_000, CPU, speed=s), 8000) for s in (300, 9000)
     )
     assert (slow.dropout, fast.dropout) == (0, 0.2)

@@ -4,17 +4,19 @@ import io
 import json
 import random
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import sentencepiece
 
 from tests import toys
-from transformer import InputError, Translator, train
+from transformer import InputError, Translator, prepare, train
 from transformer.config.translation_options import ServeOptions
 from transformer.pipeline import tokenizers
 from transformer.pipeline.plan import make_plan
 from transformer.serving.models import Models
+from transformer.storage.record import Sides
 from transformer.training.batching import Sentences, both_ways
 
 QUICK = {**toys.SMALL, "d_model": 32, "batch_tokens": 256, "dropout": 0.0, "quiet": True}
@@ -27,31 +29,34 @@ def plan(tmp_path, data, **options):
     return make_plan({"data": data, "checkpoint_folder": tmp_path / "run", **options})
 
 
-@pytest.mark.parametrize("kind", ["bpe", "unigram", "char", "word", "Char, word"])
+def learnt(kind):
+    return prepare(PAIRS, tokenizer=kind, vocab_size=400, quiet=True).tokenizers
+
+
+@pytest.mark.parametrize("kind", ["bpe", "unigram", "word", "Word, bpe"])
 def test_every_kind_gives_any_text_back(kind):
-    for tokenizer in tokenizers.make(kind, PAIRS, 400, ()).both():
+    for tokenizer in learnt(kind).both():
         texts = ["red dog", "Ünseen wörds, 狗 and▁dog", "dog xylophone dog", ""]
         assert list(map(tokenizer.decode, tokenizer.encode(texts))) == texts
 
 
 def test_kinds_cut_as_they_are_named():
-    source, target = tokenizers.make("char,word", PAIRS, 400, ()).both()
-    assert source.pieces(*source.encode(["dog"])) == ["▁", "d", "o", "g"]
+    source, target = learnt("char,word").both()
+    assert source.pieces(*source.encode(["dog"])) == ["d", "o", "g"]
     assert target.pieces(*target.encode(["Hund rennt"])) == ["▁Hund", "▁rennt"]
 
 
 @pytest.mark.parametrize(
-    ("pair", "both", "kind"),
+    ("kinds", "is_shared", "tokenizer"),
     [
-        (("hello", "HH AH0 L OW1"), False, "char,bpe"),
-        (("hello", "HH AH0 L OW1"), True, "char"),
-        (("Moskva", "Москва"), False, "char"),
-        (("A dog runs.", "Ein Hund rennt."), False, "bpe"),
-        (("一只狗在跑。", "สุนัขวิ่ง"), False, "bpe"),
+        (("words", "symbols"), False, "char"),
+        (("words", "sentences"), False, "char,bpe"),
+        (("words", "sentences"), True, "bpe"),
+        (("sentences", "sentences"), False, "bpe"),
     ],
 )
-def test_single_words_get_characters(pair, both, kind):
-    assert tokenizers.choose([pair], both) == kind
+def test_short_strings_get_characters(kinds, is_shared, tokenizer):
+    assert tokenizers.choose(SimpleNamespace(kinds=Sides(*kinds)), is_shared) == tokenizer
 
 
 @pytest.mark.slow
@@ -91,7 +96,7 @@ def test_a_users_own_model_keeps_its_pieces_and_gains_the_letters_it_lacks(tmp_p
 def test_a_run_knows_its_tokenizers_file_wherever_it_has_moved(tmp_path):
     own, other = tmp_path / "own.model", tmp_path / "other.model"
     for path, kind in (own, "bpe"), (other, "char"):
-        path.write_bytes(tokenizers.make(kind, PAIRS, 400, ()).source.model)
+        path.write_bytes(learnt(kind).source.model)
     train(PAIRS[:50], checkpoint_folder=tmp_path / "run", max_steps=1, tokenizer=own, **QUICK)
     assert plan(tmp_path, PAIRS[:50], tokenizer=own.rename(tmp_path / "moved.model")).is_resumed
     assert plan(tmp_path, PAIRS[:50], tokenizer=tmp_path / "gone.model").is_resumed
@@ -145,7 +150,8 @@ def test_one_model_translates_both_ways(two_way, cli):
         assert Translator.load(two_way, **choice).translate("rot Hund.") == "red dog."
     with pytest.raises(InputError, match="It translates en to de; de to en"):
         Translator.load(two_way, target_lang="fr")
-    report = json.loads(cli("evaluate", "--model", two_way, "--target-lang=en", "--json")[1])
+    flags = "--target-lang=en", "--no-protect", "--json"  # or "Hund" would give "Dog"
+    report = json.loads(cli("evaluate", "--model", two_way, *flags)[1])
     assert report["exact_match"] > 0.8
     for only, ways in (None, [("en", "de"), ("de", "en")]), ("en", [("de", "en")]):
         assert list(Models(ServeOptions(model=[str(two_way)], target_lang=only)).directions) == ways

@@ -173,7 +173,9 @@ def test_evaluate_takes_the_runs_columns_and_a_list_of_references(coder, cli, wr
 
 def test_a_run_that_truncates_does_so_in_use_too(coder):
     (result,) = Translator.load(coder[0]).results("red dog " * 2000)
-    assert result.translation.startswith("def f():") and "cut to the first 30" in result.warnings[0]
+    assert result.translation.startswith("def f():") and "cut to the first 30" in str(
+        result.warnings
+    )
 
 
 def test_many_long_sources_stop_a_text_task_unless_they_are_cut(capsys):

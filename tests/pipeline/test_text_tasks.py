@@ -47,7 +47,7 @@ def dates(count):
         [(" ".join(text[:12]) + " # V", " ".join(other[:12])) for text, other in TRANSLATIONS],
         [(text, f"C C ( = O ) {'c 1 ' * (len(text) % 9)}O") for text in ENGLISH],
         [(text, f"def f(x):\n    return sorted(x.{text.split()[-1]}items())") for text in ENGLISH],
-        [(text, f"SELECT name FROM {text.split()[1]} WHERE age > 3") for text in ENGLISH],
+        [(text, f"SELECT name FROM {text.split()[0]} WHERE age > 3") for text in ENGLISH],
         [
             (text, " ".join(["DET", "NOUN", "VERB"][len(w) % 3] for w in text.split()))
             for text in ENGLISH

@@ -315,3 +315,12 @@ def test_schemathesis_finds_no_failure_and_no_answer_unlike_the_description(clie
     ]
     done = subprocess.run([*command, *flags], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
+
+
+def test_a_client_that_sends_all_of_a_large_upload_first_still_reads_the_limit(client):
+    import urllib.request
+
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with pytest.raises(urllib.error.HTTPError) as refusal:
+        opener.open(f"{client.base_url}/translate_file", bytes(11 * 2**20))
+    assert b"exceeds the limit of 10 MiB" in refusal.value.read()

@@ -5,7 +5,9 @@ import shutil
 
 import pytest
 
+from tests import toys
 from tests.localisation.test_files import PO
+from transformer import train
 
 pytestmark = pytest.mark.slow
 
@@ -164,3 +166,99 @@ def test_it_asks_for_a_key_that_the_server_has_begun_to_need(page):
     page.fill("#source", "red dog.")
     expect(page.get_by_role("alert")).to_contain_text("needs an API key")
     expect(page.get_by_label("API key")).to_be_visible()
+
+
+def test_a_reload_or_the_footers_link_keeps_the_text_and_the_files(page):
+    page.fill("#source", "red dog.")
+    drop(page, {"en.json": '{"a": "big cat."}'})
+    expect(page.get_by_text("Download")).to_be_visible()
+    page.route("**/download_file/*", lambda route: route.fulfill(status=404))  # it has expired
+    page.reload()
+    page.click("footer a")
+    page.go_back()
+    expect(page.locator("#translation")).to_have_text("rot Hund.")
+    expect(page.locator("#files")).to_contain_text("English to German")
+    with page.expect_download() as download:
+        page.get_by_text("Download").click()
+    assert download.value.suggested_filename == "en.de.json"
+    assert json.loads(download.value.path().read_text("utf-8")) == {"a": "groß Katze."}
+
+
+def test_a_file_says_how_many_more_warnings_it_has(page):
+    def with_more(route):
+        reply = {"translatedFileUrl": "x", "account": {}, "warnings": ["odd"], "moreWarnings": 7}
+        route.fulfill(json=reply)
+
+    page.route("**/translate_file", with_more)
+    page.route("**/download_file/x", lambda route: route.fulfill(body="x"))
+    drop(page, {"a.txt": "red dog."})
+    expect(page.locator("#files ul")).to_contain_text("And 7 more")
+
+
+def test_a_hung_upload_blocks_no_other_and_can_be_cancelled_retried_and_removed(page):
+    page.route("**/translate_file", lambda route: None, times=1)
+    drop(page, {"a.txt": "red dog.", "b.txt": "big cat."})
+    hung, other = (page.locator("#files > li", has_text=name) for name in ("a.txt", "b.txt"))
+    expect(other.get_by_text("Download")).to_be_visible(timeout=15_000)
+    for button in "Cancel", "Retry":
+        hung.get_by_role("button", name=button).click()
+    expect(hung.get_by_text("Download")).to_be_visible()
+    hung.get_by_role("button", name="Remove").click()
+    page.reload()
+    expect(page.locator("#files strong")).to_have_text(["b.txt"])
+
+
+def test_the_view_stays_at_the_caret_of_a_long_text(page):
+    view = "() => [scrollY, source.scrollTop, source.clientHeight]"
+    page.fill("#source", "red dog.\n" * 200)
+    page.keyboard.type("big cat.")
+    before = page.evaluate(view)
+    expect(page.locator("#translation")).to_contain_text("groß Katze.")
+    drop(page, {f"{n}.pdf": "x" for n in range(9)})
+    expect(page.locator("#files > li").last).to_contain_text("PDF")
+    assert page.evaluate(view) == before
+
+
+def test_each_refusal_of_a_file_names_its_own_cause(page):
+    drop(page, {"How to get an API key.pdf": "x", "a.png": "PNG\0\0\0\0"})
+    expect(page.locator("#files .error")).to_contain_text(["is a PDF", "holds no text"])
+    expect(page.get_by_label("API key")).to_be_hidden()
+
+
+def test_a_file_may_be_dropped_before_the_settings_have_come(page):
+    page.route("**/frontend/settings", lambda route: None, times=1)
+    page.reload()
+    drop(page, {"a.txt": "red dog."})
+    expect(page.get_by_text("Download")).to_be_visible()
+
+
+def test_a_proxys_page_is_told_to_be_one(page):
+    page.route("**/translate", lambda route: route.fulfill(body="<html>Log in</html>"))
+    page.fill("#source", "red dog.")
+    expect(page.get_by_role("alert")).to_contain_text("Something other than the server")
+
+
+def test_a_direction_that_is_served_no_more_is_offered_no_more(page):
+    page.select_option("#target-language", label="Arabic")
+    fewer = [{"code": "en", "name": "English", "targets": ["de"]}]
+    fewer.append({"code": "de", "name": "German", "targets": []})
+    page.route("**/languages", lambda route: route.fulfill(json=fewer))
+    page.route("**/translate", lambda route: route.fulfill(status=400, json={}), times=1)
+    page.fill("#source", "red dog.")
+    expect(page.locator("#target-language option")).to_have_text(["German"])
+    expect(page.locator("#translation")).to_have_text("rot Hund.")
+
+
+def test_a_real_two_way_model_writes_arabic_and_swaps(page, serve, tmp_path):
+    arabic = {"red": "أحمر", "dog": "كلب", "big": "كبير", "cat": "قط"}
+    pairs = [(f"{a} {b}", f"{arabic[a]} {arabic[b]}") for a in arabic for b in arabic]
+    options = {**toys.SMALL, "d_model": 32, "dropout": 0.0, "learning_rate": 0.01, "quiet": True}
+    options |= {"source_lang": "en", "target_lang": "ar", "both_directions": True, "protect": False}
+    train(pairs, checkpoint_folder=tmp_path, max_steps=300, valid_every_steps=300, valid_every_epochs=300, **options)  # fmt: skip
+    page.goto(str(serve("--model", tmp_path)[1].base_url))
+    page.fill("#source", "red dog")
+    expect(page.locator("#translation")).to_have_text("أحمر كلب")
+    expect(page.locator("#translation")).to_have_css("direction", "rtl")
+    page.click("#swap")
+    expect(page.locator("#source")).to_have_value("أحمر كلب")
+    expect(page.locator("#translation")).to_have_text("red dog")

@@ -45,7 +45,7 @@ def test_hangul_is_taken_apart_and_each_phone_is_one_piece_wherever_it_stands():
 
 
 def test_numbers_and_the_words_of_sentences_are_no_symbols():
-    assert symbols_of([f"{n % 50 + 10} + {n % 30 + 10}" for n in range(500)]) == {" +"}
+    assert symbols_of([f"{n % 50 + 10} + {n % 30 + 10}" for n in range(500)]) == set()
     sentences = [" ".join(RNG.choices(STEMS, k=3)) + f" {stem}s now" for stem in STEMS]
     assert symbols_of(sentences) == set()
     assert kind_of(sentences) == "sentences"

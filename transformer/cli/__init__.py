@@ -13,9 +13,9 @@ from transformer.errors import InputError
 from transformer.version import __version__
 
 COMMANDS = {
-    "train": "train a translator on a file of sentence pairs",
+    "train": "train a model on a file of pairs",
     "translate": "translate sentences, files, folders or standard input",
-    "evaluate": "score a model with BLEU and chrF",
+    "evaluate": "score a model, or compare several",
     "export": "write a model to share or to serve",
     "serve": "answer LibreTranslate's API and show a page",
     "doctor": "check that training works on this machine",

@@ -9,7 +9,7 @@ from pathlib import Path
 from transformer.cli.flags import parse, with_data
 from transformer.config.options import DEFAULT_FOLDER
 from transformer.config.translation_options import EvaluateOptions
-from transformer.console import say
+from transformer.console import command, say
 from transformer.errors import InputError
 from transformer.pipeline.corpora.records import is_json_lines
 from transformer.pipeline.data import overlap
@@ -45,7 +45,7 @@ def run(arguments: Sequence[str]) -> int:
         with_data(*parse(EvaluateOptions, arguments, "[FILE] [flags]", ABOUT))
     )
     if options.data and RunFolder(name := options.data[0]).weights.exists():
-        raise InputError(f"{name} is a run, not data. Did you mean --checkpoint-folder {name}?")
+        raise InputError(f"{name} is a run, not data. Did you mean {command('--model', name)}?")
     lists = options.data, options.source, options.target, options.reference
     files = [path for paths in lists for path in paths or []]
     output = Output("--output", options.output, options.overwrite)

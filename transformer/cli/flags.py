@@ -16,10 +16,19 @@ from absl.flags import argparse_flags
 
 from transformer.config.declaring import Options, flag
 from transformer.config.options import GROUPS
+from transformer.console import keyword
 from transformer.errors import InputError
 from transformer.version import __version__
 
-_FIRST = "data", "source", "target", "dataset", "epochs", "max_minutes", "checkpoint_folder", "size"
+# What --help shows. --helpfull shows all, and so does --help for a command that has few.
+_MOST_NEEDED = {
+    "train": "data source target dataset columns epochs max_minutes checkpoint_folder init_from "
+    "size overwrite dry_run",
+    "translate": "model source_lang target_lang input output in_place update check approve memory "
+    "glossary beam n_best json",
+    "evaluate": "data source target columns model against hypotheses text_metrics report json",
+    "serve": "model source_lang target_lang host port api_key_file memory glossary",
+}
 _INSTEAD_OF_REPEATING = {
     "input": "Join several with cat, and pipe them in.",
     "hypotheses": "To compare two, give the other as --against.",
@@ -41,7 +50,7 @@ def parse(
         prog=f"python {script}" if script == f"{command}.py" else f"{program} {command}",
         usage=f"%(prog)s {usage}",
         description=about,
-        epilog="--flagfile FILE reads more flags from a file, one to a line.",
+        epilog="--helpfull lists every flag. --flagfile FILE reads flags from a file, one to a line.",
         formatter_class=argparse.RawDescriptionHelpFormatter,
         inherited_absl_flags=None,
         allow_abbrev=False,  # or a new flag could change what an old command means
@@ -49,8 +58,11 @@ def parse(
     )
     parser.add_argument("--version", action="version", version=f"transformer {__version__}")
     groups = {name: parser.add_argument_group(name) for name in GROUPS}
-    for name in dict.fromkeys([*(n for n in _FIRST if n in kind.declared()), *kind.declared()]):
-        _add(groups[kind.declared()[name][1].group], kind, name)
+    first = _MOST_NEEDED.get(command, "").split() or list(kind.declared())
+    is_full = "--helpfull" in arguments
+    for name in dict.fromkeys([*first, *kind.declared()]):
+        group = groups[kind.declared()[name][1].group] if is_full else parser
+        _add(group, kind, name, is_shown=is_full or name in first)
 
     split = arguments.index("--") if "--" in arguments else len(arguments)
     words = _expanded(arguments[:split], kind)
@@ -58,14 +70,14 @@ def parse(
     typed = [word for word in arguments[:split] if not word.startswith("--flagfile")]
     _refuse_repeats(typed, kind)
     _refuse_repeats(list((Counter(words) - Counter(typed)).elements()), kind)
-    given, rest = parser.parse_known_args(words)
+    given, rest = parser.parse_known_args(["--help"] if "--helpfull" in words else words)
     for word in rest:
         if re.fullmatch(r"--?[A-Za-z][\w-]*(=.*)?", word):
             name = word.split("=")[0]
             known = list(map(flag, kind.declared()))
             by_initials = [f for f in known if re.findall(r"\b\w", f) == list(name.lstrip("-"))]
             close = by_initials or difflib.get_close_matches(name, known, 1, 0.7)
-            hint = f"Did you mean {close[0]}?" if close else "See --help."
+            hint = f"Did you mean {close[0]}?" if close else "See --helpfull."
             raise InputError(f"There is no flag {name}. {hint}")
     return vars(given), [*rest, *arguments[split + 1 :]]
 
@@ -84,7 +96,7 @@ def with_data(given: dict[str, Any], words: list[str]) -> dict[str, Any]:
 
 def _refuse_repeats(words: Sequence[str], kind: type[Options]) -> None:
     """Refuse to repeat a flag whose second file, model or list would replace the first."""
-    names = Counter(word[2:].split("=")[0].replace("-", "_") for word in words if word[:2] == "--")
+    names = Counter(keyword(word.split("=")[0]) for word in words if word[:2] == "--")
     for name, (value_type, declaration) in kind.declared().items():
         if names[name] < 2:
             continue
@@ -98,14 +110,16 @@ def _refuse_repeats(words: Sequence[str], kind: type[Options]) -> None:
             raise InputError(f"{flag(name)} takes one value, not {names[name]}. {advice}")
 
 
-def _add(group: Any, kind: type[Options], name: str) -> None:
+def _add(group: Any, kind: type[Options], name: str, is_shown: bool) -> None:
     value_type, declaration = kind.declared()[name]
     default, text = getattr(kind, name), declaration.help.replace("%", "%%")
     settings: dict[str, Any] = {"dest": name, "default": argparse.SUPPRESS}
 
     def add(shown: str | None, *spellings: str, **more: Any) -> None:
         first, *others = dict.fromkeys(spellings)
-        group.add_argument(first, help=shown or argparse.SUPPRESS, **settings, **more)
+        group.add_argument(
+            first, help=(is_shown and shown) or argparse.SUPPRESS, **settings, **more
+        )
         if others:
             group.add_argument(*others, help=argparse.SUPPRESS, **settings, **more)
 
@@ -136,7 +150,7 @@ def _expanded(arguments: Sequence[str], kind: type[Options]) -> list[str]:
     expanded = []
     for word in words:
         match = re.fullmatch(r"--([\w-]+)(=|\s+)(.*)", word.removeprefix("\ufeff"))
-        declared = match and kind.declared().get(match[1].replace("-", "_"))
+        declared = match and kind.declared().get(keyword(match[1]))
         if not match or not declared:
             expanded.append(word.removeprefix("\ufeff"))
         elif declared[0] is bool and match[3].lower() in ("true", "false", "1", "0"):
@@ -151,7 +165,9 @@ def _expanded(arguments: Sequence[str], kind: type[Options]) -> list[str]:
 
 
 def _shell_words(text: str) -> list[str]:
+    words = shlex.shlex(text, posix=True)
+    words.whitespace_split, words.escape = True, ""  # a backslash is part of a path or a pattern
     try:
-        return shlex.split(text, comments=True)
+        return list(words)
     except ValueError as error:
         raise InputError(f"--flagfile cannot be read: {error} in {text!r}.") from None

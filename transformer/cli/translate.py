@@ -170,7 +170,8 @@ def _check(options: TranslateOptions, sentences: list[str]) -> None:
 def _hint(sentences: list[str], task: str, quiet: bool) -> None:
     are_words = len(sentences) > 1 and not any(" " in sentence for sentence in sentences)
     if named := next((s for s in sentences if os.path.isfile(s)), None):  # noqa: PTH113
-        say(f"{named} is a file, and its name is being translated. Did you mean --input {named}?")
+        meant = console.command("--input", named)
+        say(f"{named} is a file, and its name is being translated. Did you mean {meant}?")
     elif are_words and task == "translation" and not quiet:
         say('Each argument is translated by itself. If they are one sentence, put it "in quotes".')
 
@@ -206,7 +207,7 @@ def _read_lines(options: TranslateOptions) -> Iterable[list[str]]:
 
 
 def _prompted() -> Iterator[list[str]]:
-    say("Type a sentence. Ctrl-D ends.")
+    say(f"Type a sentence. {'Ctrl-Z and Enter' if sys.platform == 'win32' else 'Ctrl-D'} ends.")
     while True:
         console.screen.write("> ")
         if not (line := sys.stdin.readline()):

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from transformer.config.translation_options import FileOptions
+from transformer.console import command
 from transformer.errors import InputError
 from transformer.localisation.formats import origins
 from transformer.localisation.formats.catalogues.keyed_entries import (
@@ -222,9 +223,10 @@ def _job(file: File, name: str | None, options: FileOptions) -> Job:
         return Job(existing, kind, replacing, existing, True)
     if is_review and not kind.keyed:
         raise _Exists(f"{file} is {kind.name}, whose translation cannot be told entry by entry.")
+    fill_it = f"Fill it with {command('--input', name, '--in-place')}"
     if options.update and output.path.is_file():
         if not kind.keyed:
-            advice = f"Fill it with --input {name} --in-place." if kind.bilingual else ""
+            advice = f"{fill_it}." if kind.bilingual else ""
             raise _Exists(
                 f"{name} exists, and --update adds only to an app's strings by key. {advice}"
             )
@@ -233,7 +235,7 @@ def _job(file: File, name: str | None, options: FileOptions) -> Job:
     if options.update and (kind.keyed or kind.bilingual):
         return Job(file, kind, replacing, is_resumable=True)
     if kind.bilingual or kind.keyed:
-        way = "Add to it with --update" if kind.keyed else f"Fill it with --input {name} --in-place"
+        way = "Add to it with --update" if kind.keyed else fill_it
         output = dataclasses.replace(output, advice=f"{way}, or replace it with --overwrite.")
     return Job(file, kind, output)
 

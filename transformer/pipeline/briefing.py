@@ -1,6 +1,5 @@
 """What `train` tells of its plan before it starts, and of its model afterwards."""
 
-import shlex
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -145,4 +144,5 @@ def _next_command(folder: RunFolder, code: Sequence[Builder], sentence: str) -> 
         command = ["python", str(program.with_name("translate.py"))]
     command += [] if folder.name == DEFAULT_FOLDER else [f"--model={folder.name}"]
     command += [word for one in code for word in ("--architecture", one.spelling)]
-    return shlex.join([*command, *(["--"] if sentence.startswith("-") else []), sentence])
+    sentence = sentence if console.fits_a_command(sentence) else "your text"
+    return console.command(*command, *(["--"] if sentence.startswith("-") else []), sentence)

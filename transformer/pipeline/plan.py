@@ -22,6 +22,7 @@ from transformer.pipeline.data.prepared import TextSetup
 from transformer.pipeline.engines.custom import builder_for, needs_code
 from transformer.pipeline.new_run import STARTER_NOTICE, Plan, plan_new_run, workload
 from transformer.pipeline.start import fingerprint, open_start
+from transformer.storage.files import for_tensorflow
 from transformer.storage.record import BareRecord, Record, Run
 from transformer.storage.run_folder import RunFolder
 
@@ -45,6 +46,7 @@ def make_plan(keywords: Mapping[str, Any]) -> Plan:
     folder.check_path(options.init_from)
     if not options.dry_run:
         folder.check_writable()
+        for_tensorflow(folder.path)  # refuses a path that Windows cannot give it
         if not devices.in_cluster():  # where the others would find the chief's own lock
             folder.check_free()
     found = _own_record(folder, options.overwrite)

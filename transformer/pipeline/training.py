@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from transformer import devices
+from transformer import devices, installing
 from transformer.config.declaring import takes
 from transformer.config.options import TrainOptions
 from transformer.pipeline import back_translation, briefing
@@ -35,6 +35,7 @@ def train(
     `losses`, `loss_weights`, `metrics` and `callbacks` are those of `Trainer`. The options are
     `train.py`'s flags, with underscores; `architecture` may be the function itself.
     """
+    installing.require("tensorflow", "Training")
     plan = make_plan({**options, "data": data})  # reads the data, and chooses the settings
     briefing.introduce(plan)
     if plan.options.monolingual and not plan.options.dry_run:

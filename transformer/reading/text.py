@@ -1,6 +1,7 @@
 """Turn a file's bytes into text and lines."""
 
 import codecs
+import mimetypes
 import re
 from collections.abc import Iterator
 from itertools import chain
@@ -20,6 +21,13 @@ def undecodable(where: object, encoding: str | None) -> InputError:
     )
 
 
+def _not_text(file: File, line: int) -> InputError:
+    kind = (mimetypes.guess_type(str(file))[0] or "").partition("/")[0]
+    if kind in ("image", "audio", "video", "font"):
+        return InputError(f"{file} holds no text: it is a file of the kind '{kind}'.")
+    return undecodable(f"{file}, line {line}", file.encoding)
+
+
 def too_long(where: object) -> InputError:
     return InputError(
         f"{where}: the text is longer than the limit of {MAX_LINE:,} characters. "
@@ -37,11 +45,11 @@ def text_blocks(file: File) -> Iterator[str]:
         except UnicodeError as error:
             if isinstance(error, UnicodeDecodeError):
                 line += error.object.count(b"\n", 0, error.start)
-            raise undecodable(f"{file}, line {line}", file.encoding) from None
+            raise _not_text(file, line) from None
         if index == 0:
             text = text.removeprefix("\ufeff")
             if text.count("\0") * 10 > len(text):  # binary data and UTF-16 can pass for UTF-8
-                raise undecodable(file, file.encoding)
+                raise _not_text(file, line)
         line += text.count("\n")
         yield text
 

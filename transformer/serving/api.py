@@ -174,7 +174,7 @@ class Api:
             "warnings": warnings[:MOST_WARNINGS],
             "moreWarnings": len(warnings[MOST_WARNINGS:]),
         }
-        return self._downloads.add(translated_name(name), content), reply
+        return self._downloads.add(translated_name(name, target), content), reply
 
     async def _sources(self, texts: list[str], source: str, target: str) -> list[tuple[str, float]]:
         """Return each text's language and its probability. "auto" chooses among those served."""

@@ -1,6 +1,7 @@
 """A request's fields, from JSON, a form or the query string, within the stated limits."""
 
 import asyncio
+import contextlib
 import json
 import time
 from typing import Any
@@ -76,7 +77,11 @@ class Arriving:
 async def read_fields(request: Request, most: int, arriving: Arriving) -> Fields:
     """Refuse a body past `most` bytes by its stated length, or as soon as it gets there."""
     too_large = _too_large(most)
-    if int(request.headers.get("content-length", 0)) > most:
+    if (stated := int(request.headers.get("content-length", 0))) > most:
+        # Closing on unread data resets the connection, and the client would never see the reason.
+        if request.headers.get("connection", "").lower() == "close" and stated <= 10 * most:
+            with contextlib.suppress(asyncio.TimeoutError):
+                await asyncio.wait_for(_discard_body(request), BODY_SECONDS)
         raise too_large
     size, deadline = 0, time.monotonic() + BODY_SECONDS
 
@@ -99,6 +104,11 @@ async def read_fields(request: Request, most: int, arriving: Arriving) -> Fields
         return await _parsed(Request(request.scope, receive))
     finally:
         arriving.size -= size
+
+
+async def _discard_body(request: Request) -> None:
+    async for _ in request.stream():
+        pass
 
 
 def _too_large(limit: int) -> InputError:

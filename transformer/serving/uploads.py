@@ -59,5 +59,7 @@ def open_upload(
             return kind.open(file, Request(*languages, paragraphs=True))
 
 
-def translated_name(name: str) -> str:
-    return re.sub(r"(?i)\.pot$", ".po", name)
+def translated_name(name: str, language: str) -> str:
+    """Return a name that is not the source's: en.json gives en.de.json, and app.pot app.de.po."""
+    path = Path(re.sub(r"(?i)\.pot$", ".po", name))
+    return f"{path.stem}.{language}{path.suffix}"

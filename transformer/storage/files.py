@@ -1,6 +1,7 @@
 """Writing files and folders so that a reader sees the old or the new, never a part."""
 
 import contextlib
+import ctypes
 import errno
 import itertools
 import os
@@ -51,6 +52,26 @@ def naming(path: Path) -> Iterator[None]:
         raise
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+def for_tensorflow(folder: Path) -> Path:
+    """Return a name by which TensorFlow can open a folder.
+
+    On Windows it opens no path with a letter outside ASCII, so there this is the folder's short
+    name, which only a folder that exists has.
+    """
+    folder = folder.absolute()
+    if sys.platform == "win32" and not str(folder).isascii():
+        folder.mkdir(parents=True, exist_ok=True)
+        short = ctypes.create_unicode_buffer(2**15)
+        ctypes.windll.kernel32.GetShortPathNameW(str(folder), short, len(short))
+        if not (short.value and short.value.isascii()):
+            raise InputError(
+                f"On Windows, TensorFlow cannot open {folder}, for its path has a letter outside "
+                f"ASCII and no short name. Choose a folder such as {folder.anchor}runs."
+            )
+        return Path(short.value)
+    return folder
 
 
 def keep_private(path: Path) -> None:

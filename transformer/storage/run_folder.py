@@ -6,13 +6,12 @@ import hashlib
 import io
 import os
 import re
-import shlex
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from transformer.console import Say
+from transformer.console import Say, command
 from transformer.errors import InputError
 from transformer.storage import caches, files, migration
 from transformer.storage.record import BareRecord, Record, Run, Sides, TokenizerFile
@@ -61,7 +60,7 @@ class RunFolder:
         return str(self.path)
 
     def __str__(self) -> str:
-        return shlex.quote(self.name)
+        return command(self.name)
 
     @property
     def reverse(self) -> "RunFolder":

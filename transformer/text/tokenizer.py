@@ -93,9 +93,12 @@ class Tokenizer:
 
     def decode(self, ids: Iterable[int]) -> str:
         """Return the text of `ids`, in which padding, start and end leave no trace."""
-        text = self._processor.decode([int(i) for i in ids])
+        numbers = [int(i) for i in ids]
+        text = self._processor.decode(numbers)
         if _SPACE_MARK in text:  # a word tokenizer spells a rare word in bytes, with its space
-            text = text.removeprefix(_SPACE_MARK).replace(_SPACE_MARK, " ")
+            first = next(i for i in numbers if not self._processor.is_control(i))
+            text = text.removeprefix(_SPACE_MARK) if self._processor.is_byte(first) else text
+            text = text.replace(_SPACE_MARK, " ")
         return text.replace(_STAND_IN, _SPACE_MARK)
 
     def pieces(self, ids: Iterable[int]) -> list[str]:

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
-from google.protobuf import text_format
 
 from transformer.errors import InputError
 from transformer.storage import files
@@ -28,6 +27,7 @@ class Checkpoints:
 
     def __init__(self, folder: RunFolder, state: State) -> None:
         self.folder, self.state = folder, state
+        self._path = files.for_tensorflow(folder.path)
         self._groups: dict[str, Mapping[str, tf.Variable]] = {}
         self._frozen: Mapping[str, tf.Variable] = {}
         self.checkpoint = tf.train.Checkpoint(state=state)
@@ -49,7 +49,7 @@ class Checkpoints:
 
     def reopen(self) -> None:
         """Read the index again. A damaged one is left for `tidy` to replace."""
-        directory = self.folder.path / ("" if self._listed() is not None else "absent")
+        directory = self._path / ("" if self._listed() is not None else "absent")
         self.manager = tf.train.CheckpointManager(self.checkpoint, str(directory), KEPT)
 
     def save(self) -> None:
@@ -111,7 +111,8 @@ class Checkpoints:
             return
         for prefix, paths in self.folder.checkpoint_files().items():
             with contextlib.suppress(*_UNREADABLE):
-                if any(key.startswith("state/") for key, _ in tf.train.list_variables(str(prefix))):
+                variables = tf.train.list_variables(str(self._path / prefix.name))
+                if any(key.startswith("state/") for key, _ in variables):
                     continue
             raise self.folder.foreign(paths[0])
         if self.folder.index.exists() and not self.folder.checkpoint_files():
@@ -119,7 +120,7 @@ class Checkpoints:
 
     def read(self, prefix: Path) -> Contents:
         """Return all of a checkpoint, which also tests each value's checksum."""
-        reader = tf.train.load_checkpoint(str(prefix))
+        reader = tf.train.load_checkpoint(str(self._path / prefix.name))
         contents: Contents = {}
         for key in reader.get_variable_to_shape_map():
             group, _, name = key.split("/.ATTRIBUTES/")[0].partition("/")
@@ -161,10 +162,11 @@ class Checkpoints:
         if kept:
             now = time.time()
             names = [Path(prefix).name for prefix in kept]
-            index = tf.compat.v1.train.generate_checkpoint_state_proto(
-                str(self.folder.path), names[-1], names, [now] * len(kept), now - 1
-            )
-            files.write_bytes(self.folder.index, text_format.MessageToString(index).encode())
+            index = [f'model_checkpoint_path: "{names[-1]}"']
+            index += [f'all_model_checkpoint_paths: "{name}"' for name in names]
+            index += [f"all_model_checkpoint_timestamps: {now}"] * len(names)
+            index += [f"last_preserved_timestamp: {now - 1}", ""]
+            files.write_bytes(self.folder.index, "\n".join(index).encode())
         else:
             self._counter.assign(0)
         for prefix, paths in checkpoints.items():
@@ -178,7 +180,7 @@ class Checkpoints:
         if not self.folder.index.exists():
             return []
         try:
-            index = tf.train.get_checkpoint_state(str(self.folder.path))
+            index = tf.train.get_checkpoint_state(str(self._path))
         except _UNREADABLE:
             return None
         if index is None:

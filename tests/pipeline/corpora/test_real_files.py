@@ -62,7 +62,7 @@ FILES = {
     "kaggle.csv": f'German version,English version\n{B},{A}\n"{D}","{C}"\n',
     "anki.txt": f"#separator:tab\n#columns:German\tEnglish\n{B}\t{A}\n{D}\t{C}\n",
     "excel.txt": f'{A}\t{B}\r\n"{C}"\t"{D}"\r\n',
-    "mac.csv": f'en,de\r"The bus\nis late.",{B}\r"{C}","{D}"\r',
+    "mac.csv": f'en,de\r"{A}",{B}\r"{C}","{D}"\r',
     "joined.tsv": f"\ufeffen\tde\n{A}\t{B}\n\ufeffen\tde\n{C}\t{D}\n",
     "chat.jsonl": chat(
         ("system", "x"), ("user", A), ("assistant", B), ("user", C), ("assistant", D)

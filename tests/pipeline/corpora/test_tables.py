@@ -117,7 +117,7 @@ def test_a_corpus_label_is_never_taken_for_the_source(write):
         (table("en,de"), {"source_lang": "fr"}, "has en, de, but the source language is fr"),
         (table("en,de"), {"columns": "en,fr"}, "no column fr"),
         (table("en,de"), {"columns": "1,1"}, "twice"),
-        (table("en,de"), {"columns": "1"}, "two names or numbers"),
+        (table("en,de"), {"columns": "1"}, "takes two sides"),
         ("One, two.\nThree, four.\n", {}, "--source and --target"),
     ],
 )
@@ -133,13 +133,13 @@ def test_quotes_in_tab_separated_text_are_text(write):
 
 def test_cells_that_a_spreadsheet_quoted_are_restored(write):
     text = '"Say ""hi"""\t"Sag\nhallo"\n"two\n\nlines"\tzwei\n' + TSV
-    expected = [('Say "hi"', "Sag hallo"), ("two lines", "zwei"), *PAIRS]
+    expected = [('Say "hi"', "Sag\nhallo"), ("two lines", "zwei"), *PAIRS]
     assert list(read_pairs(write("a.tsv", text))) == expected
 
 
 def test_anki_markup_is_removed(write):
     text = "#separator:tab\n#html:true\n<b>salt</b> &amp; oil\tSalz<br>und Öl[sound:a.mp3]\n"
-    assert list(read_pairs(write("a.txt", text))) == [("salt & oil", "Salz und Öl")]
+    assert list(read_pairs(write("a.txt", text))) == [("salt & oil", "Salz\nund Öl")]
 
 
 def test_a_line_with_a_stray_tab_is_left_out_and_reported(write):
@@ -156,7 +156,7 @@ def test_bad_quoting_in_csv_names_the_line(write, line):
 
 def test_missing_value_words_and_numbers_are_text(write):
     pairs = read_pairs(write("a.csv", 'en,de\nNA,null\n007,1.50\n"a\r\nb",c\u2028d\n'))
-    assert list(pairs) == [("NA", "null"), ("007", "1.50"), ("a b", "c d")]
+    assert list(pairs) == [("NA", "null"), ("007", "1.50"), ("a\nb", "c\u2028d")]
 
 
 def test_a_key_missing_from_the_first_record_does_not_turn_the_direction(write):
@@ -181,7 +181,7 @@ def test_a_workbook_may_have_notes_a_title_and_a_margin(tmp_path):
     path = workbook(
         tmp_path / "a.xlsx", notes=[["Read me"]], pairs=[*rows, [None, 12, "zwölf\n12"]]
     )
-    assert list(read_pairs(path)) == [*PAIRS, ("12", "zwölf 12")]
+    assert list(read_pairs(path)) == [*PAIRS, ("12", "zwölf\n12")]
 
 
 def test_several_sheets_of_pairs_need_a_choice(tmp_path):

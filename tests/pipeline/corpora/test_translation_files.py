@@ -38,7 +38,7 @@ def test_formatting_goes_and_content_stays_as_the_same_placeholder(write):
     source = f'<bpt i="1">&lt;b></bpt>Drag<ept i="1">&lt;/b></ept> {first} to\n  {second}'
     target = f"Auf {second}<ph>&lt;br/></ph><hi>{first}</hi> ziehen"
     path = write("a.tmx", tmx({"en": source, "de": target}, {"en": "<ph>%s</ph>!", "de": "Ja"}))
-    assert list(read_pairs(path)) == [("Drag {1} to {2}", "Auf {2} {1} ziehen"), ("%s!", "Ja")]
+    assert list(read_pairs(path)) == [("Drag {1} to\n  {2}", "Auf {2}\n{1} ziehen"), ("%s!", "Ja")]
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "iso-8859-1"])
@@ -126,7 +126,7 @@ msgstr ""
 
 def test_po_gives_two_pairs_for_a_plural_and_counts_what_it_leaves_out(write):
     reader = Reader(write("a.po.gz", gzip.compress(PO.encode("iso-8859-2"))))
-    expected = [("Open now", "Otwórz teraz"), ("one file", "jeden plik"), ("%d files", "%d pliki")]
+    expected = [("Open\nnow", "Otwórz teraz"), ("one file", "jeden plik"), ("%d files", "%d pliki")]
     assert list(reader) == expected
     assert reader.target_lang == "pl-PL"
     assert [note.split("left out ")[1] for note in reader.notes] == [
@@ -138,6 +138,6 @@ def test_po_gives_two_pairs_for_a_plural_and_counts_what_it_leaves_out(write):
 
 def test_po_is_turned_round_or_refused_by_language(write):
     path = write("a.po", PO.encode("iso-8859-2"))
-    assert next(read_pairs(path, target_lang="en")) == ("Otwórz teraz", "Open now")
+    assert next(read_pairs(path, target_lang="en")) == ("Otwórz teraz", "Open\nnow")
     with pytest.raises(InputError, match="--target-lang"):
         next(read_pairs(path, source_lang="en", target_lang="de"))

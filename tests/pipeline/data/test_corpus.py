@@ -69,7 +69,7 @@ def test_the_length_ratio_is_fair_to_chinese_and_japanese():
 
 
 def test_text_is_composed_before_pairs_are_compared():
-    corpus, report = prepared([("Käse", "cheese"), ("Ka\u0308se", "cheese")])
+    corpus, report = prepared([("Käse", "cheese"), ("Ka\u0308se", "cheese")], task="translation")
     assert corpus.pairs("train") == corpus.pairs("valid") == [("Käse", "cheese")]
     assert "too few pairs to hold any out" in report
 

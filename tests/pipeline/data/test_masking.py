@@ -56,7 +56,7 @@ def test_the_run_says_and_stores_which_and_the_flags_override_it(tmp_path, capsy
 
     numbers = [(str(n), " ".join("abcdefghij"[int(d)] for d in str(n))) for n in range(100)]
     protect, report = stored("a", numbers)
-    assert (protect, "Task: text, because the sources have no words" in report) == (False, True)
+    assert (protect, "Task: text, because the sources are not sentences" in report) == (False, True)
     origins = [
         Translator.load(tmp_path / "a", protect=p).results("42")[0].origin for p in (None, True)
     ]

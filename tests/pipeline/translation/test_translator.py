@@ -94,8 +94,13 @@ def test_lines_blanks_indentation_and_second_sentences_are_kept(engines):
 def test_a_very_long_sentence_goes_in_pieces_and_a_line_past_the_limit_is_left_out(engines):
     with pytest.warns(UserWarning, match=r"2,000 tokens .* translated in \d+ pieces"):
         assert len(engines["ctranslate2"].translate("red dog runs big cat " * 400).split()) > 400
-    with pytest.warns(UserWarning, match="Line 1: it is past the limit"):
-        assert engines["ctranslate2"].translate(["dog " * 13_000, "red dog."]) == ["", "rot Hund."]
+    texts = ["dog " * 13_000, "red dog."]
+    with pytest.raises(InputError, match="Text 1: it is past the limit"):
+        engines["ctranslate2"].translate(texts)
+    assert [result.translation for result in engines["ctranslate2"].results(texts)] == [
+        "",
+        "rot Hund.",
+    ]
 
 
 def test_attention_has_a_row_for_each_target_token_that_looks_at_its_word(engines):

@@ -29,7 +29,7 @@ class Spelling:
             if word in copied or (word[0].isupper() and word[0].isascii()):
                 return word
             if word[0].upper() in self._lacking:
-                forms = [word[0].upper() + word[1:]]
+                forms = [word, word[0].upper() + word[1:]]
             else:
                 rest = word[1:] if word[0].isupper() else word
                 is_known = lemma(word, self._language)
@@ -37,7 +37,7 @@ class Spelling:
             for form in forms:
                 if entry := lemma(form, self._language):
                     is_capital = word[0].isupper() or entry[0].isupper()  # as German nouns are
-                    return form if is_capital else form[0].lower() + form[1:]
+                    return (form[0].upper() if is_capital else form[0].lower()) + form[1:]
             return word
 
         return _WORD.sub(word, text) if self._lacking else text

@@ -121,21 +121,23 @@ class Sentence:
         text = unmask(output, attempt.masks) if attempt.masks else output
         if text is None:
             return None
+        if attempt.plain == (take_out(text, self.spans)[0] if attempt.elements else text):
+            text = self.text  # what the model only copied stays as it was written
+        elif self.rules.protect:
+            text = self._in_the_style_of_the_source(attempt, text)
+        target = Language(self.rules.languages[1] or "")
+        if self.rules.protect and target.base == "fr":
+            text = typography.with_french_spaces(text, target.tag == "fr-CA")
+        return self.checked(text)
+
+    def _in_the_style_of_the_source(self, attempt: Attempt, text: str) -> str:
+        source = self.words()
         if attempt.has_added_stop:
             text = re.sub(rf"\.(?={STAND_IN.pattern}*$)", "", text)
-        if self.rules.protect:
-            source = self.words()
-            if (
-                source[:1].islower()
-                and re.split(r"\W", text)[0] == re.split(r"\W", attempt.plain)[0]
-            ):
-                text = source[0] + text[1:]  # a copied word, whose capital was our own
-            text = self.rules.spelling.mended(text, source)
-            text = typography.like(source, attempt.plain, text, self.rules.languages[0])
-            target = Language(self.rules.languages[1] or "")
-            if target.base == "fr":
-                text = typography.with_french_spaces(text, target.tag == "fr-CA")
-        return self.checked(text)
+        if source[:1].islower() and re.split(r"\W", text)[0] == re.split(r"\W", attempt.plain)[0]:
+            text = source[0] + text[1:]  # a copied word, whose capital was our own
+        text = self.rules.spelling.mended(text, source)
+        return typography.like(source, attempt.plain, text, self.rules.languages[0])
 
     def checked(self, text: str) -> str | None:
         """Return the text with its spans written out, if its codes are then the source's."""

@@ -7,6 +7,7 @@ from itertools import chain, islice, pairwise
 from typing import Any
 
 from transformer.errors import InputError
+from transformer.installing import require
 from transformer.reading.packing import ALWAYS_UNPACKED, File, existing_file, suffix_of
 from transformer.reading.request import SAMPLE_SIZE, Pair, Request, split_named_by
 from transformer.reading.tables.columns import source_cells
@@ -138,6 +139,7 @@ def read_parquet(file: File, request: Request) -> Iterator[Pair]:
 
 
 def _parquet_rows(file: File) -> Iterator[dict[str, Any]]:
+    require("pyarrow", "Reading Parquet")
     from pyarrow import parquet, types
 
     with (

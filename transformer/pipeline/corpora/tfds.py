@@ -14,12 +14,17 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+from google.protobuf.runtime_version import VersionError
 
+from transformer.console import command
 from transformer.errors import InputError
+from transformer.installing import require
 from transformer.pipeline.corpora.tfds_download import prepare
+from transformer.storage.files import for_tensorflow
 from transformer.text.languages import Language
 
 _PAIR_IN_NAME = re.compile(r"(?<=/)([a-z]+)(-|_to_)([a-z]+)(?=:|$)")
@@ -67,17 +72,28 @@ def load_splits(
 @contextlib.contextmanager
 def _quiet_and_without_gcs() -> Iterator[None]:
     """Keep TFDS off standard output and off Google Cloud Storage, which stalls when offline."""
-    with contextlib.ExitStack() as stack:
+    with _naming_an_old_protobuf(), contextlib.ExitStack() as stack:
         stack.enter_context(contextlib.redirect_stdout(io.StringIO()))
         # absl configures the root logger for good if it finds no handler there.
         logging.root.addHandler(handler := logging.NullHandler())
         stack.callback(logging.root.removeHandler, handler)
+        require("tensorflow_datasets", "--dataset")
         from tensorflow_datasets.core import utils
 
         stack.enter_context(utils.temporary_assignment(utils.gcs_utils, "_is_gcs_disabled", True))
         if not sys.stderr.isatty():  # Its nested progress bars would litter a log file.
             stack.enter_context(utils.temporary_assignment(utils.tqdm_utils, "_active", False))
         yield
+
+
+@contextlib.contextmanager
+def _naming_an_old_protobuf() -> Iterator[None]:
+    """Explain the failure of tensorflow-metadata, which needs protobuf 6 without saying so."""
+    try:
+        yield
+    except VersionError:
+        older = command("pip", "install", "tensorflow-metadata<1.18")
+        raise InputError(f"With this protobuf, --dataset needs `{older}`.") from None
 
 
 def _find_builder(name: str) -> Any:
@@ -99,7 +115,8 @@ def _find_builder(name: str) -> Any:
         turn = config not in configs and swapped in configs
         stored_name = name.replace(f"/{config}", f"/{swapped}") if turn else name
         # TFDS itself reads the variable only once, when it is imported.
-        return tfds.builder(stored_name, data_dir=os.environ.get("TFDS_DATA_DIR") or None)
+        folder = Path(os.environ.get("TFDS_DATA_DIR") or "~/tensorflow_datasets").expanduser()
+        return tfds.builder(stored_name, data_dir=for_tensorflow(folder))
     except Exception as error:  # Builders raise whatever they like, even AssertionError.
         if family not in known:
             close = difflib.get_close_matches(family, known, n=3, cutoff=0.5)

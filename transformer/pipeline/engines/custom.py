@@ -10,6 +10,7 @@ from transformer import devices
 from transformer.config.architecture import SHAPE, STYLE
 from transformer.config.code import NamedFunction
 from transformer.config.declaring import flag
+from transformer.console import command
 from transformer.errors import InputError
 from transformer.storage.stored_model import StoredModel
 
@@ -88,5 +89,6 @@ def needs_code(folder: object, name: str) -> InputError:
     spelling = name if ":" in name else "FILE.py:NAME"
     return InputError(
         f"The model in {folder} is built by your own code ({name}), which a run folder never "
-        f"holds. Give --architecture {spelling}, or in Python architecture= with the function."
+        f"holds. Give --architecture {command(spelling)}, or in Python architecture= with the "
+        "function."
     )

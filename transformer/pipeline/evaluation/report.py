@@ -14,6 +14,7 @@ import numpy as np
 from sacrebleu.metrics import CHRF
 
 from transformer.console import count
+from transformer.installing import require
 from transformer.localisation.formats.catalogues.sheets import as_text
 from transformer.pipeline.evaluation import wording
 from transformer.pipeline.evaluation.scored import Scored
@@ -103,6 +104,7 @@ def _curves(systems: Sequence[System], column: str, title: str) -> str:
     curves = {number: system.curve(column) for number, system in enumerate(systems)}
     if not (curves := {number: points for number, points in curves.items() if points}):
         return ""
+    require("matplotlib", "A report with learning curves")
     import matplotlib.figure
 
     colours = "text.color axes.labelcolor axes.edgecolor xtick.color ytick.color"

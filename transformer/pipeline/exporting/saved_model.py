@@ -11,6 +11,7 @@ from transformer.config.translation_options import (
 )
 from transformer.pipeline.engines.graphs import Graphs
 from transformer.pipeline.engines.protocol import finished_for
+from transformer.storage.files import for_tensorflow
 from transformer.storage.stored_model import StoredModel
 
 
@@ -37,4 +38,4 @@ def write_saved_model(stored: StoredModel, folder: Path) -> None:
         translate, [source, tf.TensorSpec([], tf.int32, "beam")], autograph=False
     )
     serve = tf.function(lambda source: module.translate(source), [source], autograph=False)
-    tf.saved_model.save(module, str(folder), serve)
+    tf.saved_model.save(module, str(for_tensorflow(folder)), serve)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from transformer.errors import InputError
+from transformer.installing import require
 
 MOST_TOKENS = 150  # more cannot be read
 MOST_CELLS = 400  # along one side of a grid of heads
@@ -13,6 +14,7 @@ MOST_CELLS = 400  # along one side of a grid of heads
 
 def draw_attention(weights: np.ndarray, source: Sequence[str], target: Sequence[str]) -> bytes:
     """Return a PNG of `[target, source]` weights, or of a grid of them for layers and heads."""
+    require("matplotlib", "A picture of the attention")
     from matplotlib.figure import Figure
 
     grid = weights if weights.ndim == 4 else weights[None, None]

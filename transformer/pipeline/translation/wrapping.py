@@ -58,11 +58,11 @@ def rules_for(
 
 def written_language(stored: StoredModel, engine: Engine) -> str | None:
     """Return the language of most of what a model writes for a few fixed sentences."""
-    from transformer.pipeline.data.identifying import identify
+    from transformer.pipeline.data.identifying import NO_LANGUAGE, identify
 
     found = plain.translate(stored, engine, SENTENCES, DecodingOptions(beam=1), 1)
     shares = identify(2 * [best.text for best, *_ in found]).shares
-    return next((language for language, share in shares.items() if share > 0.6), None)
+    return next((code for code in shares if shares[code] > 0.6 and code != NO_LANGUAGE), None)
 
 
 def check_language(

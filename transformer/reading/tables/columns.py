@@ -47,7 +47,7 @@ class Column:
     @property
     def spelling(self) -> str:
         """How --columns names it."""
-        is_plain = re.fullmatch(r"[^\W\d][\w. -]*", self.name)
+        is_plain = re.fullmatch(r"[^\W\d][\w.-]*", self.name)
         return self.name if is_plain else str(self.index + 1)
 
     @property
@@ -74,7 +74,7 @@ def choose_columns(
             raise InputError(f"--columns names column {column} of {where} twice. Name two.")
         if len(source) == len(target) == 1:
             request.found(source[0].said.language, target[0].said.language)
-    elif request.edition < 2:
+    elif request.edition < 2 or _is_translation(request):
         source, target = _two_sides(where, present, request)
     else:
         source, target = _known_layout(present) or _two_sides(where, present, request)
@@ -86,6 +86,11 @@ def choose_columns(
         request.chosen_columns = _spelling(source), _spelling(target)
     request.is_joined |= len(source) > 1
     return [column.index for column in source], [column.index for column in target]
+
+
+def _is_translation(request: Request) -> bool:
+    """Return whether two languages were asked for. No third column decides a translation."""
+    return bool(request.target_lang) and request.source_lang != request.target_lang
 
 
 def source_cells(where: object, record: dict[str, str], side: str | None) -> list[str]:
@@ -154,8 +159,8 @@ def _refuse_to_drop_text(
     target: list[Column],
     request: Request,
 ) -> None:
-    """Refuse to leave out a column that may decide the answer. None decides a translation."""
-    if request.target_lang or request.verbatim:
+    """Refuse to leave out a column that may decide the answer."""
+    if request.verbatim:
         return
     others = [
         column

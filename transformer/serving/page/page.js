@@ -4,6 +4,8 @@
 
 const $ = (id) => document.getElementById(id);
 const RETRY_MS = 2000, SLOW_MS = 5000, GIVE_UP_MS = 120000;
+const MOST_KEPT_BYTES = 2 ** 21;
+const KEY_ERRORS = ["Invalid API key", "Please contact the server operator to get an API key"];
 const stored = JSON.parse(sessionStorage.getItem("translate") ?? "{}"); // it lasts as long as the tab
 
 const state = {
@@ -18,15 +20,26 @@ const state = {
   error: "",
   copyLabel: "Copy",
   beforeSwap: null, // {typed, placed}: swapping back restores what was typed
-  files: [], // each {name, status, error, warnings, url}
+  // Each {id, name, direction, status, error, warnings}. A finished one has {token, saveAs, url} too,
+  // and any other {file, request}.
+  files: stored.files ?? [],
 };
 let textRequest = new AbortController(), timer, uploads = Promise.resolve();
 
-function update(changes) {
+function update(changes = {}) {
   Object.assign(state, changes);
   const { source, target, key } = state;
-  sessionStorage.setItem("translate", JSON.stringify({ source, target, key }));
+  const files = state.files.filter((row) => row.token).map((row) => ({ ...row, url: "" }));
+  keep("translate", JSON.stringify({ source, target, key, files, text: $("source").value }));
   render();
+}
+
+function keep(name, value) {
+  try {
+    sessionStorage.setItem(name, value);
+  } catch {
+    // The tab's few megabytes are full. A file is then fetched from the server again.
+  }
 }
 
 // Showing the state
@@ -82,14 +95,23 @@ function renderTranslation() {
     element("button", { dir: "auto", onclick: () => pick(place + 1) }, other.text)));
 }
 
-function renderFile(file, place) {
-  const row = $("files").children[place]
-    ?? $("files").appendChild($("file-row").content.firstElementChild.cloneNode(true));
+function fileRow(file) {
+  const row = $("file-row").content.firstElementChild.cloneNode(true);
+  row.id = file.id;
+  row.querySelector(".retry").onclick = () => send(file);
+  row.querySelector(".remove").onclick = () => file.request ? file.request.abort() : remove(file);
+  return $("files").appendChild(row);
+}
+
+function renderFile(file) {
+  const row = $(file.id) ?? fileRow(file);
   renderText(row.querySelector("strong"), file.name);
-  renderText(row.querySelector("span"), file.status);
+  renderText(row.querySelector("span"), [file.direction, file.status].filter(Boolean).join(": "));
   renderText(row.querySelector(".error"), file.error);
   renderWarnings(row.querySelector("ul"), file.warnings);
   Object.assign(row.querySelector("a"), { hidden: !file.url, href: file.url, download: file.saveAs });
+  row.querySelector(".retry").hidden = !(file.error && file.file);
+  renderText(row.querySelector(".remove"), file.request ? "Cancel" : "Remove");
 }
 
 function render() {
@@ -116,18 +138,25 @@ async function call(path, options) {
   if (response.ok) return response;
   if ([502, 503, 504].includes(response.status)) throw new Unreachable(); // from a proxy
   const { error } = await response.json().catch(() => ({}));
-  if (response.status === 403 || error?.includes("API key")) {
+  if (state.settings && KEY_ERRORS.includes(error)) {
     update({ keyIsAccepted: false, settings: { ...state.settings, keyRequired: true } });
     throw new Error(state.key ? "That API key is wrong. Enter another above."
       : "This server needs an API key. Enter yours above.");
   }
-  throw new Error(error ?? `The server answered ${response.status}. Try again.`);
+  throw Object.assign(new Error(error ?? `The server answered ${response.status}. Try again.`),
+    { isBusy: response.status === 429 });
+}
+
+async function ask(path, options) {
+  return (await call(path, options)).json().catch(() => {
+    throw new Error("Something other than the server answered, such as a proxy's login. Reload the page.");
+  });
 }
 
 async function post(path, fields, signal) {
   const body = JSON.stringify({ ...fields, api_key: state.key });
   const headers = { "Content-Type": "application/json" };
-  return (await call(path, { method: "POST", headers, body, signal })).json();
+  return ask(path, { method: "POST", headers, body, signal });
 }
 
 function direction(source, target) {
@@ -138,8 +167,7 @@ function direction(source, target) {
 }
 
 async function connect() {
-  const fetched = async (path) => (await call(path)).json();
-  const [settings, list] = await Promise.all([fetched("frontend/settings"), fetched("languages")]);
+  const [settings, list] = await Promise.all([ask("frontend/settings"), ask("languages")]);
   const isFirst = !state.settings;
   Object.assign(state, { settings, languages: new Map(list.map((one) => [one.code, one])) });
   update(direction(state.source, state.target));
@@ -170,7 +198,10 @@ async function translate(reconnects) {
     }
     if (!request.signal.aborted) update({ choices, progress: null, error: "" });
   } catch (error) {
+    const asked = [state.source, state.target].join();
+    if (!signal.aborted && !(error instanceof Unreachable)) await connect().catch(() => {});
     if (request.signal.aborted) return;
+    if (asked !== [state.source, state.target].join()) return translateSoon(); // it is served no more
     const message = signal.aborted ? "The server has not answered. Try a shorter text." : error.message;
     update({ choices: [], progress: null, error: message });
     if (error instanceof Unreachable && !signal.aborted) timer = setTimeout(() => translate(true), RETRY_MS);
@@ -179,46 +210,76 @@ async function translate(reconnects) {
   }
 }
 
-async function upload(file, row, fields) {
+async function upload(row, signal) {
+  if (!state.settings) await connect();
+  const { file } = row, { source, target } = (row.languages ??= direction(state.source, state.target));
+  row.direction = [source, target].map((code) => state.languages.get(code)?.name ?? code).join(" to ");
   if (file.size > state.settings.fileLimit) {
     throw new Error(`The file is over the limit of ${state.settings.fileLimit / 2 ** 20} MiB. Split it.`);
   }
   // A folder arrives as a file that cannot be read.
   const content = await file.arrayBuffer().catch(() => null);
   if (!content) throw new Error("A folder cannot be translated here. Drop the files in it.");
-  row.status = "is being translated…";
+  row.status = "being translated…";
   render();
   const body = new FormData();
-  for (const field of Object.entries({ ...fields, api_key: state.key })) body.append(...field);
+  for (const field of Object.entries({ source, target, api_key: state.key })) body.append(...field);
   body.append("file", new Blob([content]), file.name);
-  const { translatedFileUrl, account, warnings } = await (await call("translate_file", { method: "POST", body })).json();
-  // It is fetched at once, because the server keeps it for only a while. Behind a proxy, the server
-  // does not know its own address.
-  const name = translatedFileUrl.split("/").pop();
-  const url = URL.createObjectURL(await (await call(`download_file/${name}`)).blob());
+  const { translatedFileUrl, account, warnings, moreWarnings } = await ask("translate_file", { method: "POST", body, signal });
+  if (moreWarnings) warnings.push(`And ${moreWarnings} more, which "transformer translate" lists.`);
   const status = `${account.model} from the model, ${account.memory} from the memory, ` +
     `${account.copied} copied, ${account.kept} kept, ${account.withheld} withheld`;
-  return { status, warnings, url, saveAs: file.name.replace(/\.pot$/i, ".po") };
+  // Behind a proxy, the server does not know its own address.
+  const token = translatedFileUrl.split("/").pop();
+  const saveAs = file.name.replace(/\.pot$/i, ".po").replace(/(\.[^.]*)?$/, (suffix) => `.${target}${suffix}`);
+  return { status, warnings, token, saveAs, url: await download(token, signal), file: undefined };
+}
+
+// A translated file is fetched at once, because the server keeps it for only a while.
+async function download(token, signal) {
+  const kept = sessionStorage.getItem(token);
+  const bytes = kept !== null ? Uint8Array.from(kept, (letter) => letter.charCodeAt(0))
+    : new Uint8Array(await (await call(`download_file/${token}`, { signal })).arrayBuffer());
+  if (bytes.length < MOST_KEPT_BYTES) keep(token, Array.from(bytes, (byte) => String.fromCharCode(byte)).join(""));
+  return URL.createObjectURL(new Blob([bytes], { type: "application/octet-stream" }));
 }
 
 // What the user does
 
+// A file waits for the one before it, but not for long: that one may hang.
+function send(row) {
+  const request = new AbortController(), { signal } = request;
+  const settle = (outcome) => {
+    if (row.request === request) Object.assign(row, outcome, { request: undefined });
+    update();
+  };
+  const pause = (time) => new Promise((resolve) => setTimeout(resolve, time));
+  const attempt = () => upload(row, signal).then(settle, (error) => {
+    if (error.isBusy) return pause(RETRY_MS).then(attempt);
+    const unreachable = "The server cannot be reached. Retry once it runs.";
+    settle({ status: "", error: error instanceof Unreachable ? unreachable : error.message });
+  });
+  signal.onabort = () => settle({ status: "", error: "Cancelled." });
+  Object.assign(row, { status: "waiting…", error: "", request });
+  update();
+  uploads = uploads.then(() => signal.aborted || Promise.race([attempt(), pause(SLOW_MS)]));
+}
+
 function addFiles(files) {
-  const { source, target } = state;
+  const languages = state.settings && direction(state.source, state.target);
   for (const file of files) {
-    const row = { name: file.name, status: "is waiting…", error: "", warnings: [], url: "", saveAs: "" };
-    update({ files: [...state.files, row] });
-    const done = (outcome) => {
-      Object.assign(row, outcome);
-      render();
-    };
-    uploads = uploads.then(() => upload(file, row, { source, target })).then(done, (error) => {
-      const unreachable = "The server cannot be reached. Drop the file again once it runs.";
-      done({ status: "", error: error instanceof Unreachable ? unreachable : error.message });
-      $("files").children[state.files.indexOf(row)].scrollIntoView({ block: "nearest" });
-    });
+    const row = { id: `file-${Math.random()}`, name: file.name, warnings: [], url: "", file, languages };
+    state.files.push(row);
+    send(row);
   }
-  $("files").lastElementChild?.scrollIntoView({ block: "nearest" });
+  if (!$("source").value) $("files").lastElementChild?.scrollIntoView({ block: "nearest" });
+}
+
+function remove(row) {
+  $(row.id).remove();
+  sessionStorage.removeItem(row.token);
+  URL.revokeObjectURL(row.url);
+  update({ files: state.files.filter((other) => other !== row) });
 }
 
 function pick(place) {
@@ -257,6 +318,10 @@ async function useKey(event) {
   }
 }
 
+$("source").value = stored.text ?? "";
+for (const row of state.files) {
+  download(row.token).then((url) => { row.url = url; }, (error) => { row.error = error.message; }).then(render);
+}
 $("key").value = state.key;
 $("key-form").onsubmit = useKey;
 $("source").oninput = () => translateSoon(state.settings?.frontendTimeout);
@@ -279,5 +344,5 @@ for (const type of ["dragover", "dragleave", "drop"]) {
     if (type === "drop") addFiles([...event.dataTransfer.files]);
   });
 }
-// The browser restores the text after Back or a reload, and only then is it there to translate.
 addEventListener("pageshow", () => translateSoon(0, true));
+addEventListener("focus", () => connect().catch(() => {})); // the server may have been restarted

@@ -110,7 +110,8 @@ class TensorBoard(Callback):
         )
 
     def on_train_begin(self, trainer: Any) -> None:
-        self._writer = tf.summary.create_file_writer(str(self._path), filename_suffix=EVENTS_SUFFIX)
+        path = files.for_tensorflow(self._path)
+        self._writer = tf.summary.create_file_writer(str(path), filename_suffix=EVENTS_SUFFIX)
 
     def on_step(self, trainer: Any) -> None:
         if self._state.step % self._every_steps == 0:
