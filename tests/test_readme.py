@@ -11,8 +11,33 @@ import pytest
 
 from tests import toys
 
-BLOCKS = re.findall(r"```(sh|python)\n(.*?)```", (toys.ROOT / "README.md").read_text("utf-8"), re.S)
-ALREADY_DONE = "pip install", "python3 -m venv", "make test"
+ALREADY_DONE = "pip install", "python -m venv", "env/bin/"
+
+
+def run_examples(page, folder, most=None):
+    """A block after "Save this as `NAME`" is written to that file, and any other is run."""
+    for name in "transformer", "examples":
+        shutil.copytree(toys.ROOT / name, folder / name)
+    for name in "train.py", "translate.py":
+        shutil.copy(toys.ROOT / name, folder)
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    text = (toys.ROOT / page).read_text("utf-8")
+    blocks = re.findall(r"(?:Save this as `(\S+)`[^\n]*\n\n)?```(sh|python)\n(.*?)```", text, re.S)
+    assert blocks
+    for file, language, code in blocks[:most]:
+        if file:
+            (folder / file).write_text(code, "utf-8")
+            continue
+        lines = [line for line in shortened(code).splitlines() if not line.startswith(ALREADY_DONE)]
+        program = ["bash", "-e"] if language == "sh" else [sys.executable]
+        done = subprocess.run(
+            [*program, "-c", "\n".join(lines)],
+            cwd=folder,
+            env={**os.environ, "PATH": path},
+            capture_output=True,
+            text=True,
+        )
+        assert done.returncode == 0, f"{code}\n{done.stderr}"
 
 
 def shortened(code):
@@ -24,25 +49,15 @@ def shortened(code):
 @pytest.mark.slow
 def test_every_example_runs(tmp_path, monkeypatch):
     monkeypatch.delenv("TF_ENABLE_ONEDNN_OPTS")
-    for name in "transformer", "examples":
-        shutil.copytree(toys.ROOT / name, tmp_path / name)
-    for name in "train.py", "translate.py":
-        shutil.copy(toys.ROOT / name, tmp_path)
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    assert {language for language, _ in BLOCKS} == {"sh", "python"}
-    for language, code in BLOCKS:
-        lines = [line for line in shortened(code).splitlines() if not line.startswith(ALREADY_DONE)]
-        program = ["bash", "-e"] if language == "sh" else [sys.executable]
-        done = subprocess.run(
-            [*program, "-c", "\n".join(lines)],
-            cwd=tmp_path,
-            env={**os.environ, "PATH": path},
-            capture_output=True,
-            text=True,
-        )
-        assert done.returncode == 0, f"{code}\n{done.stderr}"
+    run_examples("README.md", tmp_path)
     assert "deleteBook" in (tmp_path / "de.json").read_text("utf-8")
     assert "(terms.md)" in (tmp_path / "help.de.md").read_text("utf-8")
+
+
+@pytest.mark.slow
+def test_the_example_with_your_own_tokenizer_runs(tmp_path):
+    run_examples("docs/trainer.md", tmp_path, most=1)
+    assert (tmp_path / "runs" / "own" / "model.safetensors").exists()
 
 
 @pytest.mark.parametrize(

@@ -50,7 +50,7 @@ def parse(
         prog=f"python {script}" if script == f"{command}.py" else f"{program} {command}",
         usage=f"%(prog)s {usage}",
         description=about,
-        epilog="--helpfull lists every flag. --flagfile FILE reads flags from a file, one to a line.",
+        epilog="--helpfull lists every flag. --flagfile FILE reads them from a file.",
         formatter_class=argparse.RawDescriptionHelpFormatter,
         inherited_absl_flags=None,
         allow_abbrev=False,  # or a new flag could change what an old command means

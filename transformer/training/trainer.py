@@ -59,11 +59,10 @@ class Trainer:
     run's folder, or weights by name, to fine-tune.
 
     `end_token` and `detokenize` (from a list of ids to text) let validation decode and score text,
-    by `text_metrics` too. The batches of `transformer.prepare` bring their own two.
-    `losses` and `metrics` map names to
-    functions of `(real, pred)`; the losses are added to the cross-entropy with their
-    `loss_weights`. Keras's own metrics and callbacks work too. `save_frozen_once` leaves large
-    frozen embeddings out of the checkpoints, and keeps them in one file.
+    by `text_metrics` too. The batches of `transformer.prepare` bring their own two. `losses` and
+    `metrics` map names to functions of `(real, pred)`; the losses are added to the cross-entropy
+    with their `loss_weights`. Keras's own metrics and callbacks work too. `save_frozen_once` leaves
+    large frozen embeddings out of the checkpoints, and keeps them in one file.
     """
 
     @takes(TrainerOptions)
