@@ -1,6 +1,8 @@
 """Running our commands as a user does, each in a new process."""
 
 import json
+import os
+import re
 import subprocess
 import sys
 import time
@@ -46,3 +48,15 @@ def evaluate(run: Path, *flags: str) -> dict[str, Any]:
     main = "from transformer.cli import main; main('evaluate')"
     command = [sys.executable, "-c", main, f"--checkpoint-folder={run}", "--json", *flags]
     return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+
+
+def peak_memory(command: list[str], **environment: str) -> int:
+    """Return a command's bytes, without the pages of mapped files, which the system can drop."""
+    process, peak = subprocess.Popen(command, env={**os.environ, **environment}), 0
+    while process.poll() is None:
+        status = Path(f"/proc/{process.pid}/status").read_text()
+        peak = max([peak, *map(int, re.findall(r"RssAnon:\s+(\d+)", status))])
+        time.sleep(0.02)
+    if process.returncode:
+        raise SystemExit(f"This failed: {' '.join(command)}")
+    return 1024 * peak

@@ -21,6 +21,7 @@ from transformer.text.results import Origin
 
 XLIFF = '<xliff version="1.2"><file source-language="en"><body>\n{}</body></file></xliff>'
 Layout = tuple[str, Callable[[str], str]]  # the whole file, and one text in it
+MEMORY_SIZES = 1000, 1_000_000
 LAYOUTS: dict[str, Layout] = {
     "po": ("{}", lambda text: f'msgid {json.dumps(text, ensure_ascii=False)}\nmsgstr ""\n\n'),
     "xlf": (XLIFF, lambda text: f"<trans-unit><source>{html.escape(text)}</source></trans-unit>\n"),
@@ -77,8 +78,8 @@ def main() -> None:
             print(
                 f"{suffix}: {share:.1%} of the time; {growth:.1f} times that for 10 times the size"
             )
-        for count in (1000, 1_000_000):
-            rows = (f"{i} {texts[i % 29000]}\tEintrag {i}\n" for i in range(count))
+        for count in MEMORY_SIZES:
+            rows = (f"{i} {texts[i % len(texts)]}\tEintrag {i}\n" for i in range(count))
             (path := Path(scratch, "memory.tsv")).write_text("".join(rows), encoding="utf-8")
             began = time.perf_counter()
             translator = Translator.load(flags.run, memory=path)

@@ -4,11 +4,7 @@ import argparse
 import io
 import itertools
 import json
-import os
-import re
-import subprocess
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -78,19 +74,9 @@ def main() -> None:
         rows = [("en", "de"), *itertools.islice(read_pairs(STARTER), 200)]
         (data := Path(scratch, "pairs.tsv")).write_text("\n".join(map("\t".join, rows)), "utf-8")
         flags = str(data), f"--init-from={model}", "--max-steps=5"
-        process = subprocess.Popen(
-            commands.train_command(Path(scratch, "run"), *flags),
-            env={**os.environ, "HF_ASSETS_CACHE": str(Path(scratch, "imported"))},
-        )
-        peak = 0
-        while process.poll() is None:
-            status = Path(f"/proc/{process.pid}/status").read_text()
-            # Without the pages of mapped files, which the system can drop at any time.
-            peak = max([peak, *map(int, re.findall(r"RssAnon:\s+(\d+)", status))])
-            time.sleep(0.02)
-    if process.returncode:
-        raise SystemExit("train.py failed.")
-    print(f"Peak memory: {peak * 1024 / 1e9:.1f} GB")
+        command = commands.train_command(Path(scratch, "run"), *flags)
+        peak = commands.peak_memory(command, HF_ASSETS_CACHE=str(Path(scratch, "imported")))
+    print(f"Peak memory: {peak / 1e9:.1f} GB")
 
 
 if __name__ == "__main__":

@@ -61,6 +61,8 @@ def import_tensorflow() -> Any:
         with _without_native_stderr():
             import tensorflow
 
+            # We say this ourselves, and only to those who have a GPU.
+            tensorflow.get_logger().addFilter(lambda note: "native Windows" not in str(note.msg))
             tensorflow.config.list_physical_devices()
     return sys.modules["tensorflow"]
 

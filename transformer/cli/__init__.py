@@ -29,8 +29,9 @@ def main(command: str | None = None) -> NoReturn:
     gc.set_threshold(200_000, 100, 100)
     _fill_closed_streams()
     warnings.showwarning = _show_warning
-    if hasattr(sys.stdout, "reconfigure"):
-        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
+    for stream, errors in (sys.stdout, "replace"), (sys.stderr, "backslashreplace"):
+        if stream and hasattr(stream, "reconfigure"):
+            stream.reconfigure(encoding="utf-8", errors=errors)
     status = run(arguments)
     for stream in filter(None, (sys.stdout, sys.stderr)):
         try:
