@@ -160,7 +160,7 @@ def test_against_tells_a_real_difference_from_none(cli, trained, copy):
     arrays = safetensors.numpy.load_file(copy / "model.safetensors")
     arrays["encoder.norm.scale"] *= 0
     safetensors.numpy.save_file(arrays, copy / "model.safetensors")
-    assert verdicts().count(f"real? Yes, {trained} is better") == 2
+    assert verdicts().count(f"real? Yes, {trained} is better") == 3
 
 
 @pytest.mark.parametrize(

@@ -158,7 +158,7 @@ def test_help_mistakes_reading_and_translating_need_no_tensorflow(trained):
         import transformer
         from transformer.cli import run
         with contextlib.suppress(SystemExit):
-            run(["train", "--help"])
+            run(["train", "--helpfull"])
         assert [run(["train", word]) for word in ("--epoch=3", "absent.tsv")] == [2, 2]
         assert run(["translate", "--checkpoint-folder", sys.argv[1], "red dog."]) == 0
         assert next(transformer.read_pairs(sys.argv[1] + "/../pairs.tsv"))

@@ -124,10 +124,10 @@ def test_the_bootstrap_gives_sacrebleus_scores_intervals_and_p_values():
     references, *outputs = (
         [" ".join(rng.choice(list("abc"), 9)) for _ in range(100)] for _ in range(3)
     )
-    metric = metrics.bleu("13a")
-    scorers = [metric.measure(output, [references]) for output in outputs]
+    metric, each = metrics.bleu("13a"), [[reference] for reference in references]
+    scorers = [metric.measure(output, each) for output in outputs]
     draws = metrics.resampled(scorers, np.arange(100))
-    ours, rows = np.array([metric(output, [references]) for output in outputs]), [{}, {}]
+    ours, rows = np.array([metric(output, each) for output in outputs]), [{}, {}]
     scores._compare(rows, [[0], [1]], metric, ours, draws)
     systems = list(zip("ab", outputs, strict=True))
     theirs = PairedTest(systems, {"BLEU": BLEU()}, [references], test_type="bs")()[1]["BLEU"]

@@ -30,7 +30,7 @@ def plan(tmp_path, data, **options):
 
 
 def learnt(kind):
-    return prepare(PAIRS, tokenizer=kind, vocab_size=400, quiet=True).tokenizers
+    return prepare(PAIRS, tokenizer=kind, vocab_size=400, quiet=True)._setup.corpus.tokenizers
 
 
 @pytest.mark.parametrize("kind", ["bpe", "unigram", "word", "Word, bpe"])

@@ -109,7 +109,7 @@ def test_a_file_comes_back_under_a_name_that_chooses_no_path(client):
     reply = client.post("/translate_file", data=ASK, files={"file": ("../../app.po", PO)}).json()
     fetched = client.get(reply["translatedFileUrl"])
     assert ('msgstr "rot Hund."' in fetched.text, reply["account"]["kept"]) == (True, 1)
-    assert fetched.headers["Content-Disposition"] == 'attachment; filename="app.po"'
+    assert fetched.headers["Content-Disposition"] == 'attachment; filename="app.de.po"'
     assert client.get("/download_file/app.po").status_code == 404
     reply = client.post("/translate_file", data=ASK, files={"file": ("a.docx", document())}).json()
     assert reply["account"]["model"] + reply["account"]["withheld"] == 5

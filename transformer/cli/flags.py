@@ -7,11 +7,10 @@ import shlex
 import sys
 import typing
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
-from absl import flags
 from absl.flags import argparse_flags
 
 from transformer.config.declaring import Options, flag
@@ -137,22 +136,32 @@ def _add(group: Any, kind: type[Options], name: str, is_shown: bool) -> None:
     add(text, flag(name), f"--{name}", metavar=metavar, **several)
 
 
-def _expanded(arguments: Sequence[str], kind: type[Options]) -> list[str]:
-    """Replace each --flagfile by its lines, and absl's `--flag=false` by `--no-flag`.
-
-    absl reads the files. Its parser cannot take their lines: it knows neither `--max-steps` nor
-    `--flag value` there, and before absl-py 2.1 it reads them only into its global flags.
-    """
-    try:
-        words = flags.FlagValues().read_flags_from_files(list(arguments), force_gnu=True)
-    except (flags.Error, UnicodeError) as error:
-        raise InputError(f"--flagfile cannot be read: {error}") from None
-    expanded = []
+def _with_flag_files(arguments: Sequence[str], within: Sequence[Path] = ()) -> Iterator[str]:
+    """Replace each --flagfile by its lines, which absl would read in Windows' own encoding."""
+    words = iter(arguments)
     for word in words:
-        match = re.fullmatch(r"--([\w-]+)(=|\s+)(.*)", word.removeprefix("\ufeff"))
+        if not (found := re.fullmatch(r"--?flagfile(?:[= ](.*))?", word)):
+            yield word
+            continue
+        path = Path(found[1] or next(words, "")).expanduser().absolute()
+        if path in within:
+            raise InputError(f"--flagfile cannot be read: {path} names itself.")
+        try:
+            lines = [line.strip() for line in path.read_text("utf-8-sig").splitlines()]
+        except (OSError, UnicodeError) as error:
+            raise InputError(f"--flagfile cannot be read: {error}") from None
+        flags = [line for line in lines if line and not line.startswith(("#", "//"))]
+        yield from _with_flag_files(flags, [*within, path])
+
+
+def _expanded(arguments: Sequence[str], kind: type[Options]) -> list[str]:
+    """Read the flag files, and replace absl's `--flag=false` by `--no-flag`."""
+    expanded = []
+    for word in _with_flag_files(arguments):
+        match = re.fullmatch(r"--([\w-]+)(=|\s+)(.*)", word)
         declared = match and kind.declared().get(keyword(match[1]))
         if not match or not declared:
-            expanded.append(word.removeprefix("\ufeff"))
+            expanded.append(word)
         elif declared[0] is bool and match[3].lower() in ("true", "false", "1", "0"):
             expanded.append(
                 f"--{'' if match[3].lower() in ('true', '1') else 'no'}{match[1].replace('-', '_')}"

@@ -133,7 +133,7 @@ def test_quotes_in_tab_separated_text_are_text(write):
 
 def test_cells_that_a_spreadsheet_quoted_are_restored(write):
     text = '"Say ""hi"""\t"Sag\nhallo"\n"two\n\nlines"\tzwei\n' + TSV
-    expected = [('Say "hi"', "Sag\nhallo"), ("two lines", "zwei"), *PAIRS]
+    expected = [('Say "hi"', "Sag\nhallo"), ("two\n\nlines", "zwei"), *PAIRS]
     assert list(read_pairs(write("a.tsv", text))) == expected
 
 

@@ -20,7 +20,7 @@ def words(count, seed):
 @pytest.fixture(scope="module")
 def speller(tmp_path_factory):
     folder = tmp_path_factory.mktemp("speller")
-    options = {**toys.SMALL, "d_model": 32, "dropout": 0.0, "learning_rate": 0.01, "epochs": 6}
+    options = {**toys.SMALL, "d_model": 32, "dropout": 0.0, "learning_rate": 0.01, "epochs": 12}
     pairs = [(word, word.upper()) for word in words(2000, seed=0)]
     train(pairs, checkpoint_folder=folder, batch_tokens=256, quiet=True, **options)
     return folder
@@ -30,7 +30,7 @@ def speller(tmp_path_factory):
 def test_the_default_never_scores_below_greedy_and_n_best_holds_its_answer(speller, engine):
     translator, sources = Translator.load(speller, engine=engine), words(150, seed=1)
     greedy, default = translator.results(sources, beam=1), translator.results(sources, n_best=4)
-    assert sum(result.translation == result.source.upper() for result in greedy) > 60
+    assert sum(result.translation == result.source.upper() for result in greedy) > 100
     for plain, searched in zip(greedy, default, strict=True):
         assert searched.score >= plain.score - 1e-4
         if plain.score > searched.hypotheses[-1].score:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import regex
 
 from transformer.localisation.protection.codes import without_codes
-from transformer.pipeline.data.identifying import NO_LANGUAGE, identify
+from transformer.pipeline.data.identifying import identify
 from transformer.reading.request import Pair
 from transformer.storage.record import Task
 from transformer.text.languages import Language, Languages
@@ -60,10 +60,7 @@ def _are_two_languages(sources: Sequence[str], targets: Sequence[str]) -> bool:
     # The words of a language recur, and those of random strings do not.
     if not any(len(words) < 0.9 * words.total() for words in (source_words, target_words)):
         return False
-    source, target = identify(sources), identify(targets)
-    if any(votes.shares.get(NO_LANGUAGE, 0) > 0.5 for votes in (source, target)):
-        return False
-    if source.differ_from(target):
+    if identify(sources).differ_from(identify(targets)):
         return True
     shared = sum(number for word, number in target_words.items() if word in source_words)
     return shared < SHARED_WORDS * target_words.total()

@@ -160,7 +160,7 @@ def _refuse_to_drop_text(
     request: Request,
 ) -> None:
     """Refuse to leave out a column that may decide the answer."""
-    if request.verbatim:
+    if request.verbatim or _is_translation(request):  # which the header may have shown
         return
     others = [
         column
