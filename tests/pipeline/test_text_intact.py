@@ -185,3 +185,13 @@ def test_many_long_sources_stop_a_text_task_unless_they_are_cut(capsys):
     data = prepare(pairs, task="text", max_length=30, truncate=True)
     assert "Cut 10 sources to 30 tokens" in capsys.readouterr().err
     assert data.train.longest[0] == 31
+
+
+def test_t5_learns_another_task_without_a_prefix_or_a_language(tmp_path):
+    from tests.pretrained import layouts
+
+    pairs = [(source, f"def f():\n    return {len(source)}") for source, _ in toys.pairs(40)]
+    start, folder = layouts.made(tmp_path / "t5", "t5"), tmp_path / "run"
+    train(pairs, init_from=start, max_steps=1, checkpoint_folder=folder, quiet=True)
+    translator = Translator.load(folder)
+    assert (translator.task, translator.target_lang) == ("text", None)

@@ -225,7 +225,12 @@ def _from_model(
 
     presets = start.inherited(model, given)
     prefix = given.get("prefix")
-    record = start.directed(model, sources.languages, prefix is not None, say)
+    # T5 needs none of its own prefixes for a task that is not translation.
+    is_other_task = text.task == "text" and len(set(sources.languages)) == 1
+    is_undirected = bool(model.record.directions) and not model.record.target_lang
+    is_t5 = model.record.origin is not None and model.record.origin.family == "T5"
+    own_task = prefix is not None or (is_other_task and is_undirected and is_t5)
+    record = start.directed(model, sources.languages, own_task, say)
     text.check((record.source_lang, record.target_lang))
     text.leave_out_of_validation(overlap.trained_on(model))
     if given.get("both_directions"):

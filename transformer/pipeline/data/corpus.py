@@ -5,12 +5,13 @@ import dataclasses
 import functools
 import itertools
 import json
+import sys
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -83,9 +84,10 @@ class Corpus:
     ) -> "Corpus | None":
         """Return the cached corpus, or None where any of it is missing or cut short."""
         found, paths = {}, (folder / "valid.json", folder / "unfit.json")
+        mode: Any = None if sys.platform == "win32" else "r"  # which deletes no mapped file
         try:
             for split in splits:
-                a = [np.load(folder / f"{split}.{side}.{part}.npy", "r") for side, part in _FILES]
+                a = [np.load(folder / f"{split}.{side}.{part}.npy", mode) for side, part in _FILES]
                 found[split] = Sentences(*a[:2]), Sentences(*a[2:])
             text, unfit = (json.loads(p.read_text() if p.exists() else "[]") for p in paths)
         except (OSError, ValueError, EOFError):
