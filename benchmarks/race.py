@@ -125,7 +125,7 @@ def draw(curves: dict[str, Curve], path: Path) -> None:
 def main() -> None:
     parser = peer.arguments(__doc__)
     parser.add_argument("--most-minutes", type=float, default=60, help="of OpenNMT-tf's run")
-    parser.add_argument("--plot", type=Path, default=Path("docs/race.png"))
+    parser.add_argument("--plot", type=Path, default=Path("race.png"))
     flags = parser.parse_args()
     python = peer.installed(flags.peer_env)
     with tempfile.TemporaryDirectory() as folder:

@@ -77,6 +77,7 @@ def test_a_file_that_appears_meanwhile_is_kept_and_so_is_the_result(
     assert (home / "book.new-1.de").read_text() == "rot Hund.\n"
 
 
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="Windows has no named pipes among its files")
 def test_pipes_and_devices_need_no_overwrite(cli, trained, home):
     os.mkfifo(pipe := home / "pipe")
     received = []
