@@ -56,7 +56,7 @@ def test_our_output_follows_its_source_and_is_no_memory_until_it_is_approved(app
     assert (status, app.german()) == (0, {"a": "groß Katze.", "b": "groß Katze.", "z": "Katze."})
     assert "0 from the memory, 2 from the model" in error
     assert app.pairs() == [("red cat.", "Katze.")]
-    assert "2 machine output that nobody has approved" in app.run("--check")[2]
+    assert "2 translated by machine, and not yet approved" in app.run("--check")[2]
     app.german(a="Tiger.")
     assert len(app.pairs()) == 2
     assert app.run("--approve")[0] == 0 and len(app.pairs()) == 3
@@ -243,9 +243,9 @@ def test_in_a_po_file_only_our_own_fuzzy_entries_are_written_anew_or_approved(cl
 def test_approving_clears_the_mark_of_a_file_with_both_languages(scripted, write, cli, name):
     scripted(str.swapcase).translate_file(path := write(name, SAMPLES[name]), in_place=True)
     file = "--input", path, *(["--columns=2,3"] if name == "a.csv" else [])
-    assert "machine output" in cli("translate", "--check", *file)[2]
+    assert "by machine" in cli("translate", "--check", *file)[2]
     assert cli("translate", "--approve", *file)[0] == 0
-    assert "machine output" not in cli("translate", "--check", *file)[2]
+    assert "by machine" not in cli("translate", "--check", *file)[2]
 
 
 @pytest.mark.parametrize(

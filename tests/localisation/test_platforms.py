@@ -33,6 +33,8 @@ def test_aapt2_compiles_android_strings(tmp_path):
     content = with_texts("a.xml", "<resources>{}</resources>", '<string name="k{0}">t{0}</string>')
     (values / "a.xml").write_bytes(content)
     (values / "b.xml").write_bytes(translated("b.xml", ANDROID, "l'{}".format, into="pl"))
+    (values / ".a.xml.origins").write_text("transformer-origins 1\n")
+    run("aapt2", "compile", "--dir", ".", "-o", tmp_path.with_suffix(".zip"), cwd=tmp_path)
     run("aapt2", "compile", "values-pl/a.xml", "values-pl/b.xml", "-o", ".", cwd=tmp_path)
     dump = run("aapt2", "dump", "apc", "values-pl_a.arsc.flat", cwd=tmp_path)
     for text in TEXTS:

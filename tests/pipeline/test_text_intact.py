@@ -195,3 +195,10 @@ def test_t5_learns_another_task_without_a_prefix_or_a_language(tmp_path):
     train(pairs, init_from=start, max_steps=1, checkpoint_folder=folder, quiet=True)
     translator = Translator.load(folder)
     assert (translator.task, translator.target_lang) == ("text", None)
+
+
+def test_an_empty_last_field_leaves_no_tab_that_a_user_would_have_to_type(write):
+    rows = [("Add.", "", "0"), ("Add.", "1 2", "3"), ("", "1", "1")]
+    text = "".join(json.dumps(dict(zip(("instruction", "input", "output"), r, strict=True))) + "\n" for r in rows)  # fmt: skip
+    sources = [source for source, _ in read_pairs(write("a.jsonl", text))]
+    assert sources == ["Add.", "Add.\t1 2", "\t1"]

@@ -145,7 +145,7 @@ def _check_languages(data: Scored, model: StoredModel) -> None:
 
 def _directed(model: StoredModel, data: Scored) -> StoredModel:
     """Return the model in the direction of the data's languages, if it has several directions."""
-    if model.record.directions:
+    if model.record.directions and (model.record.task == "translation" or any(data.languages)):
         model = model.toward(*data.languages)
         say(f"{model.folder} translates {model.record.source_lang} to {model.record.target_lang}.")
     return model

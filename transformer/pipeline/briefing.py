@@ -33,7 +33,8 @@ def introduce(plan: Plan) -> None:
     note = " (X1 stands for a placeholder)" if options.protect and NAME.search(source) else ""
     direction = f"{record.source_lang or 'source'} to {record.target_lang or 'target'}"
     direction += ", and back" if options.both_directions else ""
-    say(f"Direction: {direction}. First pair: {source!r} -> {target!r}{note}")
+    direction = f"Direction: {direction}. " if record.source_lang or record.target_lang else ""
+    say(f"{direction}First pair: {source!r} -> {target!r}{note}")
     custom = record.custom
     kind = "" if options.tokenizer in (None, "bpe") else f" ({options.tokenizer})"
     source_tokenizer, target_tokenizer = plan.corpus.tokenizers.both()
@@ -116,7 +117,8 @@ def conclude(plan: Plan, pairs: Sequence[Pair], translations: Sequence[str]) -> 
     samples = {pair[0]: (output, pair[1]) for pair, output in zip(pairs, translations, strict=True)}
     for source, (output, reference) in list(samples.items())[:SAMPLES]:
         for name, text in ("source", source), ("model", output), ("reference", reference):
-            say(f"  {name:11}{text[:200]}{'...' if len(text) > 200 else ''}")
+            shown = text[:200].replace("\n", "\n" + " " * 13)
+            say(f"  {name:11}{shown}{'...' if len(text) > 200 else ''}")
         say("")
     record = plan.record
     if record.task == "translation":

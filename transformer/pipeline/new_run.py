@@ -243,7 +243,8 @@ def _from_model(
     grown = grow(model, characters, text.verbatim)
     corpus = text.tokenized(grown.tokenizers, say)
     if grown.added:
-        shown = " ".join(p if p.isprintable() else repr(p) for p in grown.added[:30])
+        added = [piece.replace("▁", " ") for piece in grown.added[:30]]
+        shown = " ".join(p if p.isprintable() and p.strip() else repr(p) for p in added)
         more = " ..." if len(grown.added) > 30 else ""
         say(
             f"Added {count(len(grown.added), 'piece')} for characters that it lacked: {shown}{more}"

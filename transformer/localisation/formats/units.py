@@ -45,7 +45,7 @@ class Status(enum.Enum):
     """The state of a unit's translation. The value says it of one entry, in a report."""
 
     EMPTY = "not translated"
-    OURS = "machine output that nobody has approved"
+    OURS = "translated by machine, and not yet approved"
     OURS_OUTDATED = "machine output whose source has changed"
     REVIEWED = "translated"
     OUTDATED = "its source has changed since a person translated it"

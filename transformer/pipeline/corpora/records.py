@@ -12,7 +12,7 @@ from transformer.reading.packing import ALWAYS_UNPACKED, File, existing_file, su
 from transformer.reading.request import SAMPLE_SIZE, Pair, Request, split_named_by
 from transformer.reading.tables.columns import source_cells
 from transformer.reading.tables.header import fold
-from transformer.reading.tables.table import read_table
+from transformer.reading.tables.table import joined, read_table
 from transformer.reading.text import MAX_LINE, lines, text_blocks, too_long
 from transformer.text.segments import Several
 
@@ -59,8 +59,7 @@ def read_field(path: str, encoding: str | None, side: str | None) -> Iterator[st
             record["messages"].append({"role": "assistant"})  # which is to answer the last turn
         record = (_turns(record) or [record])[-1]
         cells = _flatten(record) if isinstance(record, dict) else {}
-        texts = source_cells(f"{file}, line {number}", cells, side)
-        yield "\t".join(texts)
+        yield joined(source_cells(f"{file}, line {number}", cells, side))
 
 
 def _json_lines(file: File) -> Iterator[Record]:

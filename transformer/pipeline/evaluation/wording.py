@@ -22,11 +22,12 @@ def in_words(report: Row, metrics: Sequence[Metric]) -> str:
     speed = ", beam {beam}, {sentences_per_second:,.0f} sentences a second"
     speed = speed.format_map(report) if "beam" in report else ""
     lines += [f"Scored {count(report['sentences'], 'sentence')}{speed}", *notes(report, metrics)]
-    if report["coded_lines"] or report["last_resort"]:
+    if report["coded_lines"]:
+        coded = count(report["coded_lines"], "line")
+        lines.append(f"Placeholders intact in {report['placeholders']:.1%} of the {coded} with any")
+    if report["last_resort"]:
         lines.append(
-            f"Placeholders intact in {report['placeholders']:.1%} of the "
-            f"{count(report['coded_lines'], 'line')} with any; the last resort was needed for "
-            f"{count(report['last_resort'], 'line')}"
+            f"Translated in pieces, as a last resort: {count(report['last_resort'], 'line')}"
         )
     for name, scores in report["baselines"].items():
         what = {"copy": "Copying the source", "memory": "The memory alone"}[name]

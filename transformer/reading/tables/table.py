@@ -93,7 +93,13 @@ def _field(cells: list[str], columns: list[int]) -> str:
     if len(columns) == 1:
         return cells[columns[0]]
     parts = [cells[column] for column in columns]
-    return next((part for part in parts if isinstance(part, Several)), "\t".join(parts))
+    return next((part for part in parts if isinstance(part, Several)), joined(parts))
+
+
+def joined(fields: list[str]) -> str:
+    """Return fields with a tab between. Empty ones at the end leave none, for nobody types that."""
+    last = max((place for place, field in enumerate(fields) if field), default=0)
+    return "\t".join(fields[: last + 1])
 
 
 def _of_one_split(
