@@ -64,7 +64,8 @@ def test_no_benchmark_is_left_out():
 def test_it_runs(command, data, trained, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(kills, "FLAGS", kills.FLAGS.replace("--epochs=8", "--max-steps=30"))
     monkeypatch.setattr(files, "MEMORY_SIZES", [1100])
-    monkeypatch.setattr(shapes, "summaries", lambda _: toys.pairs(50))
+    for name in "summaries", "read_pairs":  # of one length, for each shape is compiled
+        monkeypatch.setattr(shapes, name, lambda *_: [(f"a {n}", f"b {n}") for n in range(10, 50)])
     for name, size in {"PIECES": 2100, "ROWS": 2306, "WIDTH": 32, "INNER": 32, "LAYERS": 1}.items():
         monkeypatch.setattr(large_model, name, size)
     words = command.format(data=data, run=trained, t5=data / "t5", out=tmp_path).split()

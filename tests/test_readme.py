@@ -43,7 +43,7 @@ def run_examples(page, folder, most=None):
 def shortened(code):
     """Only the budgets change, so that each training takes seconds."""
     code = re.sub(r"--(epochs|max-minutes) \d+", "--max-steps 2", code)
-    return re.sub(r"\bepochs=\d+", "max_steps=2", code)
+    return re.sub(r"\bepochs=\d+", "epochs=None, max_steps=2", code)
 
 
 @pytest.mark.slow

@@ -1,6 +1,7 @@
 """Several runs side by side: the table, the page and the sentences."""
 
 import csv
+import itertools
 import json
 import re
 import shutil
@@ -76,9 +77,13 @@ def test_a_page_of_20000_sentences_fits_a_phone_and_a_laptop_in_both_themes(
     from playwright.sync_api import sync_playwright
 
     address = "https://example.org/" + "a" * 300
-    pairs = [(f"red red {address}.", address), *[("red red dog.", "rot rot Hund.")] * 19_999]
+    pairs = [
+        (f"red red {address}.", address),
+    ]
+    for words in itertools.islice(itertools.product(toys.WORDS, repeat=7), 19_999):
+        pairs.append((" ".join(words), " ".join(map(toys.WORDS.get, words))))
     data, report = toys.write_pairs(tmp_path / "my test.tsv", pairs), tmp_path / "out.html"
-    assert cli("evaluate", data, "--model", trained, "--against", copy, "--report", report)[0] == 0
+    assert cli("evaluate", data, "--model", trained, "--against", copy, "--beam=1", "--no-protect", "--report", report)[0] == 0  # fmt: skip
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         for width, scheme, colour in (390, "dark", 255), (1280, "light", 0):

@@ -67,7 +67,7 @@ def test_words_are_learnt_by_their_letters_and_watched_by_their_errors(tmp_path,
     options = {**QUICK, "valid_every_epochs": 6, "monitor": "wer", "checkpoint_folder": tmp_path}
     history = train(pairs[1:], epochs=18, **options | {"quiet": False})
     said = capsys.readouterr().err
-    assert f"wer {history[5]['valid_wer']:.4g}" in said and "--init-from" not in said
+    assert f"symbol error rate {history[5]['valid_wer']:.1%}" in said and "--init-from" not in said
     assert history[-1]["valid_wer"] < min(history[5]["valid_wer"], 0.05)
     translator = Translator.load(tmp_path)
     assert translator.tokens("bat") == ["▁", "b", "a", "t", "</s>"]

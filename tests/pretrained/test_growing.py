@@ -13,7 +13,7 @@ pytestmark = pytest.mark.slow
 
 def test_a_new_letter_starts_ahead_of_new_symbols_and_behind_the_letters_that_were_right():
     stored = pretrained.open_model("google-t5/t5-small").toward("en", "de")
-    grown = grow(stored, Sides({*"ÄÖ<{}∅"}, set()))
+    grown = grow(stored, Sides({*"ÄÖ<{}∅"}, set()), verbatim=False)
     model, tokenizer = Transformer(**vars(grown.architecture)), grown.tokenizers.target
     assign_weights(model, grown.weights, "t5-small")
 

@@ -15,17 +15,13 @@ _SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
 def undecodable(where: object, encoding: str | None) -> InputError:
+    kind = (mimetypes.guess_type(str(where).partition(", line ")[0])[0] or "").partition("/")[0]
+    if kind in ("image", "audio", "video", "font"):
+        return InputError(f"{where}: this holds no text. It is a file of the kind '{kind}'.")
     return InputError(
         f"{where}: this is not {encoding or 'UTF-8'} text. Save the file as UTF-8, or name its "
         "encoding with --encoding (Windows programs often write cp1252 or utf-16)."
     )
-
-
-def _not_text(file: File, line: int) -> InputError:
-    kind = (mimetypes.guess_type(str(file))[0] or "").partition("/")[0]
-    if kind in ("image", "audio", "video", "font"):
-        return InputError(f"{file} holds no text: it is a file of the kind '{kind}'.")
-    return undecodable(f"{file}, line {line}", file.encoding)
 
 
 def too_long(where: object) -> InputError:
@@ -45,11 +41,11 @@ def text_blocks(file: File) -> Iterator[str]:
         except UnicodeError as error:
             if isinstance(error, UnicodeDecodeError):
                 line += error.object.count(b"\n", 0, error.start)
-            raise _not_text(file, line) from None
+            raise undecodable(f"{file}, line {line}", file.encoding) from None
         if index == 0:
             text = text.removeprefix("\ufeff")
             if text.count("\0") * 10 > len(text):  # binary data and UTF-16 can pass for UTF-8
-                raise _not_text(file, line)
+                raise undecodable(file, file.encoding)
         line += text.count("\n")
         yield text
 

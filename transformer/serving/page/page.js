@@ -144,7 +144,7 @@ async function call(path, options) {
       : "This server needs an API key. Enter yours above.");
   }
   throw Object.assign(new Error(error ?? `The server answered ${response.status}. Try again.`),
-    { isBusy: response.status === 429 });
+    { isBusy: response.status === 429, isRefusal: response.status === 400 });
 }
 
 async function ask(path, options) {
@@ -199,7 +199,7 @@ async function translate(reconnects) {
     if (!request.signal.aborted) update({ choices, progress: null, error: "" });
   } catch (error) {
     const asked = [state.source, state.target].join();
-    if (!signal.aborted && !(error instanceof Unreachable)) await connect().catch(() => {});
+    if (!signal.aborted && error.isRefusal) await connect().catch(() => {});
     if (request.signal.aborted) return;
     if (asked !== [state.source, state.target].join()) return translateSoon(); // it is served no more
     const message = signal.aborted ? "The server has not answered. Try a shorter text." : error.message;
