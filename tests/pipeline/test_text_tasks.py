@@ -78,7 +78,7 @@ def test_a_text_task_is_not_judged_as_translations_are(tmp_path):
 
 def train_on_dates(folder, **options):
     settings = {**toys.SMALL, "d_model": 32, "dropout": 0.0, "learning_rate": 0.01, "epochs": 10}
-    train(dates(700), checkpoint_folder=folder, batch_tokens=256, quiet=True, **settings, **options)
+    train(dates(700), checkpoint_folder=folder, batch_tokens=256, quiet=True, **settings | options)
     return Translator.load(folder)
 
 
@@ -101,5 +101,5 @@ def test_a_text_model_gets_its_input_whole_and_no_warnings(tmp_path, cli):
 @pytest.mark.slow
 def test_a_run_never_leaves_defaults_that_do_worse_than_its_validation(tmp_path):
     with pytest.warns(UserWarning, match="clearly worse sentence by sentence"):
-        translator = train_on_dates(tmp_path, task="translation", keep_misaligned=True)
+        translator = train_on_dates(tmp_path, task="translation", keep_misaligned=True, epochs=20)
     assert translator.translate("Red dog. On 4 March. Big cat.") == "2011-03-04"

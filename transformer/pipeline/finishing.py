@@ -91,7 +91,7 @@ def check_defaults(stored: StoredModel, pairs: Sequence[Pair], options: TrainOpt
 
 def _is_clearly_better(first: list[str], second: list[str], references: list[str]) -> bool:
     """Return whether `first` wins by a clear gap, and on too many sentences for chance."""
-    metric = CHRF()
+    metric = CHRF(beta=1)  # the usual one favours recall, and so an output that says too much
     wins = losses = more_exact = 0
     for one, other, reference in zip(first, second, references, strict=True):
         if one != other:
