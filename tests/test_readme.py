@@ -42,6 +42,8 @@ def run_examples(page, folder, most=None):
 
 def shortened(code):
     """Only the budgets change, so that each training takes seconds."""
+    # With fewer steps no output would end, and `evaluate` would search for minutes.
+    code = re.sub(r"--epochs 3\b", "--max-steps 40", code)
     code = re.sub(r"--(epochs|max-minutes) \d+", "--max-steps 2", code)
     return re.sub(r"\bepochs=\d+", "epochs=None, max_steps=2", code)
 

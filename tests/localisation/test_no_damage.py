@@ -162,6 +162,6 @@ def test_an_element_takes_in_no_preposition(scripted, monkeypatch):
     import numpy as np
 
     translator = scripted(lambda _: "Klicken Sie auf Speichern")
-    attention = np.array([[1, 0], [1, 0], [0.3, 0.7], [0, 1.0]])
+    attention = np.array([[1, 0], [0.3, 0.7], [0.3, 0.7], [0, 1.0]])
     monkeypatch.setattr("transformer.pipeline.translation.wrapping.align", lambda *_: [attention])
     assert translator.translate("Click <b>Save</b>") == "Klicken Sie auf <b>Speichern</b>"

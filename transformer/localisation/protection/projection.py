@@ -125,7 +125,8 @@ class _Projection:
             return run
         for start in range(first, min(first + 4, end)):
             word = self._targets[start]
-            if word[0].isupper():
+            leads_to_a_name = start + 2 < end and self._targets[start + 1].islower()
+            if word[0].isupper() and not (len(words) == 1 and leads_to_a_name):  # Sie auf Speichern
                 return (start, end) if end - start >= min(len(words), 2) else run
             if len(word) > 5 or word[0].isdigit():
                 break
