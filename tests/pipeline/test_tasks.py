@@ -70,7 +70,7 @@ def test_words_are_learnt_by_their_letters_and_watched_by_their_errors(tmp_path,
     assert f"symbol error rate {history[5]['valid_wer']:.1%}" in said and "--init-from" not in said
     assert history[-1]["valid_wer"] < min(history[5]["valid_wer"], 0.05)
     translator = Translator.load(tmp_path)
-    assert translator.tokens("bat") == ["▁", "b", "a", "t", "</s>"]
+    assert translator.tokens("bat") == ["b", "a", "t", "</s>"]
     assert translator.translate("boast") == "B OW AH S T"
 
 

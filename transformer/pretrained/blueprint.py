@@ -84,7 +84,8 @@ def fairseq_layers(shape: Architecture) -> dict[str, str]:
 
 def weights_of(layers: dict[str, str], shape: Architecture) -> dict[str, tuple[str, tuple]]:
     """Return, for each of our layers' weights, its name and shape in a file. Kernels are turned."""
-    style, width, found = shape.style, shape.d_model, {}
+    style, width = shape.style, shape.d_model
+    found: dict[str, tuple[str, tuple]] = {}
     for ours, theirs in layers.items():
         part, weight, bias = ours.rpartition(".")[2], f"{theirs}.weight", f"{theirs}.bias"
         own: dict[str, tuple[str, tuple]]
