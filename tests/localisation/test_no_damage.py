@@ -165,3 +165,9 @@ def test_an_element_takes_in_no_preposition(scripted, monkeypatch):
     attention = np.array([[1, 0], [0.3, 0.7], [0.3, 0.7], [0, 1.0]])
     monkeypatch.setattr("transformer.pipeline.translation.wrapping.align", lambda *_: [attention])
     assert translator.translate("Click <b>Save</b>") == "Klicken Sie auf <b>Speichern</b>"
+
+
+def test_a_sentence_has_no_access_key(scripted):
+    translator = scripted(lambda _: "Wir sind hier.")
+    assert translator.translate("We are &here now.") == "Wir sind hier."
+    assert translator.seen[0] == "We are &here now."

@@ -2,7 +2,14 @@ import pytest
 from rouge_score.rouge_scorer import RougeScorer
 
 from transformer import InputError
-from transformer.text.metrics import BUILT_IN, ROUGE, choose_tokenizer, exact_match, with_asked
+from transformer.text.metrics import (
+    BUILT_IN,
+    ROUGE,
+    choose_tokenizer,
+    exact_match,
+    usual_metrics,
+    with_asked,
+)
 from transformer.text.segments import Several
 from transformer.training.validation import token_scores
 
@@ -70,3 +77,16 @@ def test_metrics_are_asked_for_by_name_or_as_functions(write):
     assert metrics[-1](["ab"], [["c", "de"]]) == 3
     with pytest.raises(InputError, match="--metrics takes bleu"):
         with_asked([], "meteor")
+
+
+@pytest.mark.parametrize(
+    ("task", "targets", "names"),
+    [
+        ("translation", "sentences", "chrf bleu exact_match"),
+        ("text", "sentences", "chrf bleu exact_match rouge1 rouge2 rougeLsum"),
+        ("text", "words", "exact_match cer"),
+        ("text", "symbols", "exact_match wer"),
+    ],
+)
+def test_the_usual_metrics_follow_the_task(task, targets, names):
+    assert [metric.name for metric in usual_metrics(task, targets)] == names.split()
