@@ -25,7 +25,8 @@ def pip_command(extra: str = "") -> str:
     extra, origin = extra and f"[{extra}]", _origin()
     url = origin.get("url", "")
     if git := origin.get("vcs_info"):
-        wanted = f"transformer-nmt{extra} @ git+{url}@{git['commit_id']}"
+        wanted = f"git+{url}@{git['commit_id']}"
+        wanted = f"transformer-nmt{extra} @ {wanted}" if extra else wanted
     elif "dir_info" in origin:
         folder = Path(urllib.request.url2pathname(urllib.parse.urlsplit(url).path))
         is_light = not (folder / "transformer").is_dir()
