@@ -13,6 +13,7 @@ from tests import toys
 from tests.pretrained import layouts
 from transformer import InputError, Translator, prepare, read_pairs, train
 from transformer.pretrained import open_model
+from transformer.storage.run_folder import RunFolder
 
 PARTS = ["def", "f():", "\n", "    ", "  ", " ", "\t", "tʰop", "m²", "，", "\u200c", "e\u0301", "▁", "\xa0", "한", '"', ",", "…"]  # fmt: skip
 CODE = [(f"{a}\tpy", f"def f():\n    return  {b}") for a, b in toys.pairs(400)]
@@ -193,8 +194,8 @@ def test_t5_learns_another_task_without_a_prefix_or_a_language(tmp_path):
     pairs = [(source, f"def f():\n    return {len(source)}") for source, _ in toys.pairs(40)]
     start, folder = layouts.made(tmp_path / "t5", "t5"), tmp_path / "run"
     train(pairs, init_from=start, max_steps=1, checkpoint_folder=folder, quiet=True)
-    translator = Translator.load(folder)
-    assert (translator.task, translator.target_lang) == ("text", None)
+    record = RunFolder(folder).read_record()
+    assert (record.task, record.target_lang, record.chosen_tags.source) == ("text", None, ())
 
 
 def test_an_empty_last_field_leaves_no_tab_that_a_user_would_have_to_type(write):

@@ -114,8 +114,12 @@ def _compare(
             row[f"{name}_deviation"] = float(scores[group].std(ddof=1))
         if group is not first:
             gap, gaps = score - scores[first].mean(), own - draws[:, first].mean(1)
-            by_chance = gaps - gaps.mean() + by_seed * np.sqrt(1 / len(group) + 1 / len(first))
-            p_value = (int((abs(by_chance) >= abs(gap)).sum()) + 1) / (len(draws) + 1)
+            if freedom:
+                seeds = by_seed * np.sqrt(1 / len(group) + 1 / len(first))
+                by_chance = abs(gaps - gaps.mean() + seeds)
+            else:  # exactly sacrebleu's test, so that the figure compares with those of papers
+                by_chance = abs(gaps) - abs(gaps).mean()
+            p_value = (int((by_chance >= abs(gap)).sum()) + 1) / (len(draws) + 1)
             row |= {f"{name}_p_value": p_value, f"{name}_significant": p_value < SIGNIFICANCE}
 
 
