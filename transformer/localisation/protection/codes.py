@@ -3,6 +3,7 @@
 `find_codes` serves training, translating and checking alike. Its work grows in step with the text.
 """
 
+import functools
 import itertools
 import re
 from collections import Counter
@@ -232,6 +233,7 @@ def _placeholders_in(code: Code) -> Iterator[Code]:
         yield from _between(text, 0, len(text), _PLACEHOLDERS)
 
 
+@functools.lru_cache(maxsize=8)  # a text is often asked about twice in a row
 def _between(text: str, start: int, end: int, pattern: regex.Pattern) -> list[Code]:
     return [
         Code(match.start(), match.end(), match[0], _kind(match.lastgroup or "", match[0]))
