@@ -89,7 +89,7 @@ def main() -> None:
     parser.add_argument("--peer-minutes", type=float, default=10)
     parser.add_argument("--peer-models", nargs="*", choices=PEER_MODELS, default=PEER_MODELS)
     parser.add_argument("--peer-env", type=Path, default=Path(".venv-yoyodyne"))
-    parser.add_argument("--plot", type=Path, default=Path("docs/words.png"))
+    parser.add_argument("--plot", type=Path, default=Path("words.png"))
     flags = parser.parse_args()
     train, valid = (Path(f"{flags.stem}-{split}.tsv.gz") for split in ("train", "dev"))
     peers = [
