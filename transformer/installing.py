@@ -1,10 +1,7 @@
 """What an installation lacks, and the pip command that adds it."""
 
-import importlib.metadata
 import importlib.util
 import json
-import urllib.parse
-import urllib.request
 from pathlib import Path
 
 from transformer.console import command
@@ -22,6 +19,9 @@ def require(package: str, purpose: str) -> None:
 
 def pip_command(extra: str = "") -> str:
     """Return the command that installs the whole package from where this copy came."""
+    import urllib.parse
+    import urllib.request  # only now, for every command imports this module as it starts
+
     extra, origin = extra and f"[{extra}]", _origin()
     url = origin.get("url", "")
     if git := origin.get("vcs_info"):
@@ -38,6 +38,8 @@ def pip_command(extra: str = "") -> str:
 
 def _origin() -> dict:
     """Return pip's note of where it took the package from."""
+    import importlib.metadata
+
     for name in "transformer-nmt", "transformer-nmt-light":
         for distribution in importlib.metadata.distributions(name=name):
             if note := distribution.read_text("direct_url.json"):
