@@ -213,7 +213,8 @@ def test_a_typed_tag_goes_before_every_sentence_of_its_line(scripted, protect):
     translator = scripted(lambda text: word_for_word(text[6:]), protect=protect)
     (result,) = translator.results("<2de> Red dog. Big cat.")
     assert translator.seen == ["<2de> Red dog.", "<2de> Big cat."]
-    assert (result.translation.lower(), result.warnings) == ("rot hund. groß katze.", ())
+    expected = "Rot Hund. Groß Katze." if protect else "rot Hund. groß Katze."
+    assert (result.translation, result.warnings) == (expected, ())
     translator.results([">>Next<<", ">>Red<< dog"])
     assert translator.seen[2:] == [">>Next<<", ">>Red<< dog"]
 

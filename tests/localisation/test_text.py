@@ -133,5 +133,5 @@ def test_the_bootstrap_gives_sacrebleus_scores_intervals_and_p_values():
     theirs = PairedTest(systems, {"BLEU": BLEU()}, [references], test_type="bs")()[1]["BLEU"]
     assert [row["bleu"] for row in rows] == pytest.approx([result.score for result in theirs])
     margins = [np.ptp(row["bleu_interval"]) / 2 for row in rows]
-    assert margins == pytest.approx([result.ci for result in theirs], rel=0.05)
-    assert rows[1]["bleu_p_value"] == pytest.approx(theirs[1].p_value, abs=0.03)
+    assert margins == pytest.approx([result.ci for result in theirs], rel=0.02)
+    assert rows[1]["bleu_p_value"] == pytest.approx(theirs[1].p_value, abs=0.002)
