@@ -77,9 +77,12 @@ def test_dropout_follows_the_epochs_and_the_tokens(below, above, rates):
 
 
 def test_the_vocabulary_and_the_precision_follow_the_sizes():
-    sizes = [recipes.choose_vocab_size(pairs, 10**8, CPU) for pairs in (499_999, 500_000)]
+    sizes = [recipes.choose_vocab_size(pairs, 10**8, lambda: CPU) for pairs in (499_999, 500_000)]
     assert sizes == [8000, 16000]
-    assert [recipes.choose_vocab_size(pairs, 10**6, CPU) for pairs in (8000, 8001)] == [6000, 4000]
+    assert [recipes.choose_vocab_size(pairs, 10**6, lambda: CPU) for pairs in (8000, 8001)] == [
+        6000,
+        4000,
+    ]
     assert (machine.is_large(49_999_999), machine.is_large(50_000_000)) == (False, True)
 
 

@@ -40,10 +40,18 @@ _QUOTED = r"""`[^`]*`|(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
 _FLAG = re.compile(rf"{_QUOTED}|(?<![^\s(])--(no-)?([a-z][a-z-]*)( auto\b)?")
 
 
+_OWN_FLAGS = {"text_metrics": "--metrics"}  # in Python, `metrics` means Keras's
+_OWN_KEYWORDS = {flag: name for name, flag in _OWN_FLAGS.items()}
+
+
+def flag(name: str) -> str:
+    """Return an option's flag, from its name in Python."""
+    return _OWN_FLAGS.get(name, "--" + name.replace("_", "-"))
+
+
 def keyword(flag: str) -> str:
-    """Return an option's name in Python, where `metrics` means Keras's."""
-    name = flag.lstrip("-").replace("-", "_")
-    return "text_metrics" if name == "metrics" else name
+    """Return an option's name in Python, from its flag."""
+    return _OWN_KEYWORDS.get(flag, flag.removeprefix("--").replace("-", "_"))
 
 
 def _for_this_caller(message: str) -> str:
@@ -51,7 +59,7 @@ def _for_this_caller(message: str) -> str:
         negation, name, auto = flag.groups()
         if not name:  # a command in backticks, or the user's own text in quotes
             return flag[0]
-        name = keyword(name)
+        name = keyword(f"--{name}")
         if negation:
             return f"{name}=False"
         if auto:

@@ -58,7 +58,7 @@ def import_tensorflow() -> Any:
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     if "tensorflow" not in sys.modules:
         os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-        with _without_native_stderr():
+        with _without_native_stderr(), _without_pyplot():
             import tensorflow
 
             # We say this ourselves, and only to those who have a GPU.
@@ -104,8 +104,7 @@ def device_scope(device: str) -> Callable[[], contextlib.AbstractContextManager]
     if device == "cpu" or (device == "auto" and not gpus):
         return lambda: tf.device("/CPU:0")
     number = int(device.partition(":")[2] or 0)
-    if number >= len(gpus):
-        raise _no_such_gpu(device, len(gpus))
+    _require_gpu(device, number, len(gpus))
     return lambda: tf.device(f"/GPU:{number}")
 
 
@@ -275,8 +274,8 @@ def _make_strategy(device: str) -> "tf.distribute.Strategy":
             tf.config.set_visible_devices(every[number], "GPU")  # or it takes memory on each
         gpus = tf.config.get_visible_devices("GPU")
         number = gpus.index(every[number]) if every[number] in gpus else len(gpus)
-    if device.startswith("gpu") and (number or 0) >= len(gpus):
-        raise _no_such_gpu(device, len(gpus))
+    if device.startswith("gpu"):
+        _require_gpu(device, number or 0, len(gpus))
     if device == "cpu" or not gpus:
         with contextlib.suppress(RuntimeError):  # TensorFlow has started
             tf.config.set_visible_devices([], "GPU")
@@ -358,9 +357,11 @@ def _way_to_a_gpu() -> str:
     return f"Check `nvidia-smi`, and add CUDA's libraries with `{installing.pip_command('gpu')}`."
 
 
-def _no_such_gpu(device: str, gpus: int) -> InputError:
+def _require_gpu(device: str, number: int, gpus: int) -> None:
+    if number < gpus:
+        return
     way = "Change the runtime type." if "google.colab" in sys.modules else _way_to_a_gpu()
-    return InputError(
+    raise InputError(
         f"--device {device} is not there: TensorFlow sees {console.count(gpus, 'GPU')}. {way} "
         "Or use --device cpu."
     )
@@ -382,6 +383,22 @@ def _gpu_details() -> dict[str, Any]:
     config = import_tensorflow().config
     gpus = config.get_visible_devices("GPU")
     return config.experimental.get_device_details(gpus[0]) if gpus else {}
+
+
+@contextlib.contextmanager
+def _without_pyplot() -> Iterator[None]:
+    """Keep Keras from loading pyplot for its image galleries, which no command of ours draws.
+
+    That is a seventh of the whole import.
+    """
+    is_hidden = console.is_command.get() and "matplotlib.pyplot" not in sys.modules
+    if is_hidden:
+        sys.modules["matplotlib.pyplot"] = None  # type: ignore[assignment]  # "not installed"
+    try:
+        yield
+    finally:
+        if is_hidden:
+            del sys.modules["matplotlib.pyplot"]
 
 
 @contextlib.contextmanager

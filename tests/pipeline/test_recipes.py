@@ -14,8 +14,8 @@ def test_more_data_and_an_accelerator_get_a_larger_model_vocabulary_and_batch():
     large = choose(TrainOptions(vocab_size=8000), 5_000_000, 100_000_000, GPU)
     assert (small.size, small.batch_tokens) == ("tiny", 2048)
     assert (large.size, large.batch_tokens) == ("base", 8192)
-    assert choose_vocab_size(100, 5000, CPU) == 1000
-    assert choose_vocab_size(5_000_000, 10**9, GPU) == 32000
+    assert choose_vocab_size(100, 5000, lambda: CPU) == 1000
+    assert choose_vocab_size(5_000_000, 10**9, lambda: GPU) == 32000
 
 
 def test_few_pairs_get_a_shallow_model_and_over_many_epochs_a_strong_decay():

@@ -13,9 +13,9 @@ from typing import Any, NoReturn
 
 from absl.flags import argparse_flags
 
-from transformer.config.declaring import Options, flag
+from transformer.config.declaring import Options
 from transformer.config.options import GROUPS
-from transformer.console import keyword
+from transformer.console import flag, keyword
 from transformer.errors import InputError
 from transformer.version import __version__
 

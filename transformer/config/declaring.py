@@ -11,6 +11,7 @@ import typing
 from collections.abc import Callable, Collection, Mapping
 from typing import Any, Literal, TypeVar
 
+from transformer.console import flag
 from transformer.errors import InputError
 
 # What an option means for a run that is resumed:
@@ -45,11 +46,6 @@ def option(default: Any, role: Role, group: str, help: str, **limits: Any) -> An
 def with_default(options: type["Options"], name: str, default: Any) -> Any:
     """Declare an inherited option again, with another default."""
     return dataclasses.field(default=default, metadata=options.__dataclass_fields__[name].metadata)
-
-
-def flag(name: str) -> str:
-    """Return an option's flag. In Python, `metrics` is taken by functions of logits."""
-    return "--metrics" if name == "text_metrics" else "--" + name.replace("_", "-")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -10,9 +10,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from transformer import console, devices
-from transformer.config.declaring import flag
 from transformer.config.options import DataOptions, TrainOptions
-from transformer.console import Say, silent
+from transformer.console import Say, flag, silent
 from transformer.errors import InputError
 from transformer.pipeline import recipes, remembering, tokenizers
 from transformer.pipeline.corpora.sources import SPLIT_NAMES, Sources, file_options
@@ -20,7 +19,7 @@ from transformer.pipeline.data import monolingual, overlap
 from transformer.pipeline.data.corpus import Corpus, Text
 from transformer.pipeline.data.prepared import TextSetup
 from transformer.pipeline.engines.custom import builder_for, needs_code
-from transformer.pipeline.new_run import STARTER_NOTICE, Plan, plan_new_run, workload
+from transformer.pipeline.new_run import STARTER_NOTICE, Plan, plan_new_run
 from transformer.pipeline.start import fingerprint, open_start
 from transformer.storage.files import for_tensorflow
 from transformer.storage.record import BareRecord, Record, Run
@@ -177,7 +176,8 @@ def _explain_new_budget(
     changed = any(getattr(before, name) != getattr(options, name) for name in remembering.LIMITS)
     is_chosen = "dropout" not in run.given and not found.origin and options.recipe == "auto"
     if changed and is_chosen:
-        work = dataclasses.replace(workload(corpus, options, found), speed=run.tokens_per_second)
+        work = recipes.Workload.of(corpus, options, found)
+        work = dataclasses.replace(work, speed=run.tokens_per_second)
         epochs = recipes.expected_epochs(options, work)
         suited = recipes.dropouts(epochs, work.tokens, is_new=not options.init_from)
         if sum(suited) > (options.dropout or 0) + (options.word_dropout or 0):

@@ -6,13 +6,15 @@ that is still open, once. docs/training.md has the reason for each rule.
 
 import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from transformer import devices, machine
 from transformer.config.architecture import SHAPE, STYLE, Architecture, Style
 from transformer.config.options import SIZES, WEIGHT_DECAYS, TrainOptions, default_rate
+from transformer.pipeline.data.corpus import Corpus
+from transformer.storage.record import Record
 
 # Rough speeds, for where none can be measured: `prepare` has no model, and a cluster must agree.
 CPU_FLOPS_PER_CORE = 45e9
@@ -59,6 +61,13 @@ class Workload:
     is_spelling: bool = False  # whether both sides are short strings, in letters
     speed: float | None = None  # target tokens a second, if that was measured
 
+    @classmethod
+    def of(cls, corpus: Corpus, options: TrainOptions, record: Record) -> "Workload":
+        pairs, tokens = len(corpus.splits["train"][1]), corpus.epoch_tokens(options)
+        are_short = options.tokenizer == "char" and record.targets in ("words", "symbols")
+        is_spelling = are_short and options.recipe == "auto" and not options.init_from
+        return cls(pairs, tokens, Hardware.of(options.device), record.targets, is_spelling)
+
 
 def architecture_of(
     options: TrainOptions, source_vocab_size: int, target_vocab_size: int | None
@@ -89,14 +98,17 @@ def pretrained(given: Mapping[str, Any], work: Workload, is_new_script: bool) ->
     return presets
 
 
-def choose_vocab_size(pairs: int, characters: int, hardware: Hardware) -> int:
+def choose_vocab_size(pairs: int, characters: int, hardware: Callable[[], Hardware]) -> int:
     """Return the default size of the vocabulary.
 
-    Small corpora cannot teach many pieces, and on a CPU each piece costs time.
+    Small corpora cannot teach many pieces, and on a CPU each piece costs time. Finding the
+    `hardware` waits for TensorFlow, so that is done only where it matters.
     """
-    most = 32000 if hardware.accelerators else 8000 if pairs < 500_000 else 16000
-    wanted = (6 if pairs <= FEW_PAIRS else 4) * math.sqrt(characters)
-    return int(min(max(round(wanted, -3), 1000), most))
+    wanted = int(max(round((6 if pairs <= FEW_PAIRS else 4) * math.sqrt(characters), -3), 1000))
+    most_on_a_cpu = 8000 if pairs < 500_000 else 16000
+    if wanted <= most_on_a_cpu:
+        return wanted
+    return min(wanted, 32000) if hardware().accelerators else most_on_a_cpu
 
 
 def choose(
@@ -154,12 +166,14 @@ def _for_spelling(options: TrainOptions, work: Workload) -> dict[str, Any]:
     """Return the recipe for short strings. It was chosen on inflection and pronunciation."""
     batch = options.batch_tokens or min(_batch_tokens(options, work), 1024)
     epochs = expected_epochs(options, work, batch)
+    is_long = 50 < epochs < math.inf
+    drops_letters = is_long and _has_few_pairs(options, work) and options.dropout is None
     return {
         "batch_tokens": batch,
         "learning_rate": 2 * default_rate("muon", options.d_model, fine_tuning=False),
         "weight_decay": 0.2,
-        "dropout": 0.0 if epochs <= 3 else 0.2 if 50 < epochs < math.inf else 0.1,
-        "word_dropout": 0.0,
+        "dropout": 0.0 if epochs <= 3 else 0.2 if is_long else 0.1,
+        "word_dropout": 0.03 if drops_letters else 0.0,
         # Exact match on few words would pick the best weights by chance.
         "valid_sample": 1000,
         "valid_every_epochs": 1 if epochs == math.inf else max(round(epochs / 8), 1),
@@ -224,7 +238,9 @@ def with_shape(options: TrainOptions, work: Workload, vocab_size: int) -> TrainO
     decoder_layers, style = layers, Style()
     if work.is_spelling and not options.architecture:  # another attention may lack rotary positions
         if not options.size and work.pairs < MANY_STRINGS:
-            d_model, decoder_layers = 64, 2
+            d_model, decoder_layers = 64, 2  # which makes more passes in the same time
+        if _has_few_pairs(options, work) and not (options.size or options.d_model):
+            layers, d_model, heads = 3, 96, 8  # few pairs leave time for enough passes
         is_even = (options.d_model or d_model) // (options.num_heads or heads) % 2 == 0
         style = Style(positions="rotary") if is_even else style
     elif _has_few_pairs(options, work) and not options.size:

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from transformer.config.declaring import flag
 from transformer.config.options import TrainOptions
+from transformer.console import flag
 from transformer.pipeline.corpora.sources import SPLIT_NAMES, are_paths, file_options
 from transformer.pipeline.translation.opening import is_auto
 from transformer.pretrained import is_hub_name

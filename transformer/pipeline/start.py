@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from transformer.config.architecture import SHAPE, STYLE
-from transformer.config.declaring import flag
 from transformer.config.options import SIZES
-from transformer.console import Say, warn
+from transformer.console import Say, flag, warn
 from transformer.errors import InputError
 from transformer.pipeline.translation import health, opening
 from transformer.storage.record import Record, Tags

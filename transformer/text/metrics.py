@@ -14,6 +14,7 @@ from rapidfuzz.distance import Levenshtein
 from sacrebleu.metrics import BLEU, CHRF
 
 from transformer.config.code import NamedFunction
+from transformer.console import command
 from transformer.errors import InputError, require_private
 from transformer.text.languages import Language
 
@@ -102,7 +103,7 @@ def bleu(tokenize: str | None = None, language: str | None = None) -> Metric:
         try:
             return BLEU(tokenize=name, force=True)
         except RuntimeError:
-            extra = f'pip install "sacrebleu[{name[:2]}]"'
+            extra = command("pip", "install", f"sacrebleu[{name[:2]}]")
             raise InputError(f"--tokenize {name} needs `{extra}`; char needs nothing.") from None
 
     return _of_sacrebleu("bleu", "BLEU", make)

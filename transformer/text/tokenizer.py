@@ -54,21 +54,23 @@ class Tokenizer:
         and so is a line break or a tab.
         """
         sentences = list(map(as_spelled, sentences))
-        counts = Counter("".join(sentences))
-        whole = [*typed_tags(sentences), *filter(counts.__contains__, BREAKS)]
+        text = "".join(sentences)
+        letters = set(text)
+        whole = [*typed_tags(sentences), *filter(letters.__contains__, BREAKS)]
         symbols: dict[str, Any] = {"control_symbols": list(tags), "user_defined_symbols": whole}
         if any(INDENT in sentence for sentence in sentences):  # so that indentation gets pieces
             symbols["allow_whitespace_only_pieces"] = True
         fixed = _FIXED_PIECES + len(tags) + len(whole)
         # Letters get up to three quarters of the room; the rarest beyond that are spelled in bytes.
         room = max((vocab_size - fixed) * 3 // 4, 64)
-        rare = {ord(letter): " " for letter, _ in counts.most_common()[room:]}
+        by_frequency = Counter(text).most_common() if len(letters) > room else []
+        rare = {ord(letter): " " for letter, _ in by_frequency[room:]}
         model = io.BytesIO()
         sentencepiece.SentencePieceTrainer.train(
             sentence_iterator=(s.translate(rare) for s in sentences) if rare else iter(sentences),
             model_writer=model,
             model_type=kind,
-            vocab_size=max(vocab_size, fixed + min(len(counts), room) + 2),
+            vocab_size=max(vocab_size, fixed + min(len(letters), room) + 2),
             hard_vocab_limit=False,
             character_coverage=1.0,
             byte_fallback=True,

@@ -8,8 +8,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from transformer.config.declaring import flag
 from transformer.config.options import WEIGHT_DECAYS, TrainerOptions, default_rate
+from transformer.console import flag
 from transformer.errors import InputError, require_private
 from transformer.storage.variables import named_weights
 from transformer.training.adapter import ModelAdapter

@@ -31,7 +31,7 @@ def prepared(data, **settings):
         warnings.simplefilter("always")
         text = Text(Sources(options), options, stack)
         text.check((options.source_lang, options.target_lang))
-        tokenizer = Tokenizer.train([side for pair in text.sample() for side in pair], 500)
+        tokenizer = Tokenizer.train([side for pair in text.sample for side in pair], 500)
         corpus = text.tokenized(Sides(tokenizer, tokenizer), lines.append)
     return corpus, "\n".join([*lines, *(f"Warning: {w.message}" for w in warned)])
 

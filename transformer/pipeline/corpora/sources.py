@@ -7,9 +7,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from transformer.config.declaring import flag
 from transformer.config.options import DataOptions, TrainOptions
-from transformer.console import Say, warn
+from transformer.console import Say, flag, warn
 from transformer.errors import InputError
 from transformer.pipeline.corpora.reader import Reader
 from transformer.reading.request import Pair

@@ -48,7 +48,7 @@ def find_misalignment(sizes: np.ndarray) -> Misalignment | None:
         )
     lengths = np.log1p(sizes[:: len(sizes) // 100_000 + 1])
     varies = lengths.std(0).min() > LEAST_SPREAD
-    if len(sizes) >= 100 and varies and _correlation(*lengths.T) < 0.15:
+    if len(sizes) >= 100 and varies and _correlations(lengths[:, 0], lengths.T[1:])[0] < 0.15:
         description = (
             "The lengths of the two sides are unrelated, so they look out of step. If they are not "
             "translations of each other, give --task text."
@@ -86,12 +86,9 @@ def _contradicts(votes: Votes, other_side: Votes, said: str, said_of_other: str 
 def _shift_at(sizes: np.ndarray, start: int, window: int) -> int:
     """Return by how many lines the targets are off in that window; 0 if they are not."""
     source, target = np.log1p(sizes[start - REACH : start + window + REACH].T)
-    fits = {
-        shift: _correlation(source[REACH:-REACH], target[REACH + shift :][:window])
-        for shift in range(-REACH, REACH + 1)
-    }
-    best = max(fits, key=lambda shift: fits[shift])
-    return best if fits[best] > max(0.7, fits[0] + 0.4) else 0
+    shifted = np.lib.stride_tricks.sliding_window_view(target, window)  # from -REACH to REACH
+    fits = _correlations(source[REACH:-REACH], shifted)
+    return int(fits.argmax()) - REACH if fits.max() > max(0.7, fits[REACH] + 0.4) else 0
 
 
 def _extent(sizes: np.ndarray, middle: int, shift: int, reach: int) -> slice:
@@ -107,6 +104,12 @@ def _extent(sizes: np.ndarray, middle: int, shift: int, reach: int) -> slice:
     return slice(middle - int(before.argmax()) - 1, None if end > len(sizes) - 2 * REACH else end)
 
 
-def _correlation(a: np.ndarray, b: np.ndarray) -> float:
-    """Return 1 where a side never varies, for then its lengths are no evidence of a fault."""
-    return float(np.corrcoef(a, b)[0, 1]) if np.ptp(a) and np.ptp(b) else 1.0
+def _correlations(source: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Return how the lengths `source [pairs]` correlate with each row of `targets [rows, pairs]`.
+
+    That is 1 where a side never varies, for then its lengths are no evidence of a fault.
+    """
+    both_vary = np.ptp(source) * np.ptp(targets, axis=1) > 0
+    source, targets = source - source.mean(), targets - targets.mean(1, keepdims=True)
+    norms = np.linalg.norm(source) * np.linalg.norm(targets, axis=1)
+    return np.divide(targets @ source, norms, out=np.ones(len(targets)), where=both_vary)

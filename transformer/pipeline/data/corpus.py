@@ -217,13 +217,13 @@ class Text:
         for spool, rows in map(self._chosen.__getitem__, splits or self._chosen):
             yield from spool.pairs(rows)
 
+    @functools.cached_property
     def sample(self) -> list[Pair]:
-        """Return a sample of the training pairs, which the seed determines."""
+        """A sample of the masked training pairs, which the seed determines."""
         train = self._spools["train"]
         lots = np.random.RandomState(self._options.seed).random_sample(len(train.kept))
-        return list(
-            self._masked(train.pairs(train.kept & (lots * self.size < SAMPLE_BYTES)), "train")
-        )
+        rows = train.kept & (lots * self.size < SAMPLE_BYTES)
+        return list(self._masked(train.pairs(rows), "train"))
 
     def monolingual(self, say: Say) -> list[str]:
         """Return the lines of the monolingual text that may be used, masked as targets are."""
@@ -246,7 +246,8 @@ class Text:
         splits: dict[str, Split] = {}
         options, cut, unfit = self._options, 0, []
         for split, (spool, rows) in self._chosen.items():
-            pairs = self._masked(spool.pairs(rows), split)
+            is_sampled = split == "train" and self.size <= SAMPLE_BYTES  # whole, and so masked
+            pairs = iter(self.sample) if is_sampled else self._masked(spool.pairs(rows), split)
             splits[split], sizes = tokenized(pairs, tokenizers, self.max_length, options.truncate)
             is_long = sizes > self.max_length
             is_dropped = is_long[1] if options.truncate else is_long.any(0)

@@ -107,14 +107,16 @@ def _changed(text: str, words: dict[str, str]) -> str:
 
 def _dictionary(pairs: Sequence[Pair]) -> dict[str, str]:
     """Return the words that occur together far more often than apart, by Dice's measure."""
-    sources, targets, both = Counter[str](), Counter[str](), Counter[Pair]()
-    for pair in pairs:
-        source_words, target_words = (
-            list(dict.fromkeys(_WORD.findall(side)))[:30] for side in pair
-        )
-        sources.update(source_words)
-        targets.update(target_words)
-        both.update((a, b) for a in source_words for b in target_words)
+    words = [[list(dict.fromkeys(_WORD.findall(side)))[:30] for side in pair] for pair in pairs]
+    sources, targets = (Counter(word for pair in words for word in pair[side]) for side in (0, 1))
+    both = Counter(
+        (a, b)
+        for source_words, target_words in words
+        for a in source_words
+        if (times := sources[a]) > 2
+        for b in target_words
+        if times / 3 < targets[b] < 3 * times  # no others can reach the share below
+    )
     dice = {
         (a, b): share
         for (a, b), count in both.items()

@@ -9,8 +9,7 @@ from typing import Any
 from transformer import devices
 from transformer.config.architecture import SHAPE, STYLE
 from transformer.config.code import NamedFunction
-from transformer.config.declaring import flag
-from transformer.console import command
+from transformer.console import command, flag
 from transformer.errors import InputError
 from transformer.storage.stored_model import StoredModel
 
