@@ -89,11 +89,39 @@ def test_libreoffice_opens_the_result(tmp_path):
     assert "A RED DOG AND A LINK <&>" in (tmp_path / "a.txt").read_text()
 
 
+def in_arabic(body):
+    content = translated("a.docx", document(body), lambda t: t.replace("dog", "كلب"), into="ar")
+    return zipfile.ZipFile(io.BytesIO(content)).read("word/document.xml")
+
+
+def test_latin_words_stay_out_of_runs_from_right_to_left():
+    root = etree.fromstring(in_arabic(f"<w:p>{run('dog (Acme Drive 2 Pro), dog a.org/b/.')}</w:p>"))
+    runs = [("".join(r.itertext()), r.find(".//{*}rtl") is not None) for r in root.iter("{*}r")]
+    assert runs == [
+        ("كلب (", True),
+        ("Acme Drive 2 Pro", False),
+        ("), كلب ", True),
+        ("a.org/b/", False),
+        (".", True),
+    ]
+
+
+def test_a_table_and_its_numbers_turn_round_with_the_text():
+    cells = "".join(f"<w:tc><w:p>{run(text)}</w:p></w:tc>" for text in ("dog", "12.50", "x_y"))
+    settings = "<w:tblPr><w:tblStyle/><w:tblW/></w:tblPr>"
+    root = etree.fromstring(in_arabic(f"<w:tbl>{settings}<w:tr>{cells}</w:tr></w:tbl>"))
+    names = [etree.QName(one).localname for one in root.find(".//{*}tblPr")]
+    assert names == ["tblStyle", "bidiVisual", "tblW"]
+    assert [p.find(".//{*}bidi") is not None for p in root.iter("{*}p")] == [True, True, False]
+
+
 def test_a_translation_has_its_own_language_and_direction_in_words_order():
-    xml = zipfile.ZipFile(io.BytesIO(translated("a.docx", document(), shout, into="ar")))
-    text = xml.read("word/document.xml").decode()
-    assert '<w:pPr><w:bidi/><w:jc w:val="center"/></w:pPr>' in text and "en-GB" not in text
+    text = in_arabic(BODY).decode()
+    assert '<w:pPr><w:bidi/><w:jc w:val="center"/></w:pPr>' in text
     assert '<w:rPr><w:b/><w:bCs/><w:rtl/><w:lang w:bidi="ar-EG"/></w:rPr>' in text
+    german = zipfile.ZipFile(io.BytesIO(translated("a.docx", document(), shout, into="de")))
+    text = german.read("word/document.xml").decode()
+    assert '<w:lang w:val="de-DE"/>' in text and "en-GB" not in text and "bidi" not in text
 
 
 def test_a_translated_control_is_freed_from_its_data_and_a_chart_is_named(scripted, tmp_path):

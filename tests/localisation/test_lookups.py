@@ -19,22 +19,22 @@ msgid "Save %s"\nmsgstr "%s sichern"\n
 
 
 @pytest.mark.parametrize(
-    ("source", "expected"),
+    ("source", "expected", "forced"),
     [
-        ("a DOG runs", "a Köter runs"),
-        ("a Big  Dog and a dog", "a Dogge and a Köter"),
-        ("a dogma of hotdogs", "a dogma of hotdogs"),
-        ("<b>dog</b> in c++", "<b>Köter</b> in Cpp"),
-        ("red大犬です", "red大Tierです"),
-        ("at www.dog.example now", "at www.dog.example now"),
-        ("dog", "Köter"),
-        ("THE DOG RUNS", "THE KÖTER RUNS"),
+        ("a DOG runs", "a Köter runs", ["Köter"]),
+        ("a Big  Dog and a dog", "a Dogge and a Köter", ["Dogge", "Köter"]),
+        ("a dogma of hotdogs", "a dogma of hotdogs", []),
+        ("<b>dog</b> in c++", "<b>Köter</b> in Cpp", ["Köter", "Cpp"]),
+        ("red大犬です", "red大Tierです", ["Tier"]),
+        ("at www.dog.example now", "at www.dog.example now", []),
+        ("dog", "Köter", []),
+        ("THE DOG RUNS", "THE KÖTER RUNS", ["Köter"]),
     ],
 )
-def test_a_term_is_forced_on_whole_words_the_longest_first(scripted, source, expected):
+def test_a_term_is_forced_on_whole_words_the_longest_first(scripted, source, expected, forced):
     (result,) = scripted(str, "en", glossary=TERMS).results(source)
     assert result.translation == expected
-    assert all("was put in uninflected" in warning for warning in result.warnings)
+    assert list(result.warnings) == [f"the term {term!r} was put in uninflected" for term in forced]
 
 
 def test_the_models_own_inflected_term_stands_and_an_equal_one_is_never_shown_to_it(scripted):

@@ -136,6 +136,13 @@ def test_a_page_turns_round_for_a_language_from_right_to_left(before, after):
     assert translated("a.html", before, shout, into="he").decode() == after
 
 
+@pytest.mark.parametrize("head", ["<head></head><body>", "<body>"])
+def test_code_stays_left_to_right_on_a_page_that_turns_round(head):
+    page = translated("a.html", f"<html>{head}a<pre>f(x);</pre>", shout, into="he").decode()
+    assert re.search(r"<style>.*\bpre\b.*direction: ltr.*</style>(</head>)?<body>A<pre>", page)
+    assert "<style>" not in translated("a.html", f"<html>{head}a", shout, into="he").decode()
+
+
 def test_known_doubts_are_named(scripted):
     answers = {
         "The dog runs far.": "Der Hund rennt weit.",

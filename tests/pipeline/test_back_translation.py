@@ -46,7 +46,10 @@ def test_the_last_stage_trains_on_every_synthetic_pair_beside_the_real_ones(fini
     plan = back_translation.with_synthetic_pairs(make_plan({"checkpoint_folder": folder}))
     data = prepare_batches(plan)
     targets = [target for _, batch in data.train for target in data.decode(batch)]
-    assert Counter(targets) >= Counter(text) and len(targets) >= len(text) + 2 * len(REAL)
+    real = [target for _, target in plan.corpus.pairs("train")]  # a few of them have masks
+    assert len(real) == len(REAL) and len(set(real) & {target for _, target in REAL}) > 130
+    repeats = (len(targets) - len(text)) // len(real)
+    assert repeats >= 2 and Counter(targets) == Counter(text + repeats * real)
 
 
 def test_the_budget_covers_all_stages(finished):

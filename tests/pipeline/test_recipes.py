@@ -82,3 +82,14 @@ def test_a_budget_in_minutes_goes_by_the_speed_that_was_measured():
         recipes.choose(options, Workload(30_000, 450_000, CPU, speed=s), 8000) for s in (300, 9000)
     )
     assert (slow.dropout, fast.dropout) == (0, 0.2)
+
+
+def test_short_strings_get_a_narrow_model_unless_they_are_few():
+    def recipe(pairs, **options):
+        work = Workload(pairs, 10 * pairs, CPU, "words", is_spelling=True)
+        chosen = recipes.choose(TrainOptions(**{"epochs": 60, **options}), work, 100)
+        return chosen.num_layers, chosen.d_model, chosen.num_heads, chosen.word_dropout
+
+    assert [recipe(pairs) for pairs in (8000, 8001, 50_000)] == [(3, 96, 8, 0.03), (4, 64, 4, 0), (4, 128, 4, 0)]  # fmt: skip
+    assert recipe(8000, epochs=50) == recipe(8000, dropout=0.3) == (3, 96, 8, 0)
+    assert recipe(8000, d_model=20) == (4, 20, 4, 0.03)

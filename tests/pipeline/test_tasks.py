@@ -40,6 +40,12 @@ def test_every_kind_gives_any_text_back(kind):
         assert list(map(tokenizer.decode, tokenizer.encode(texts))) == texts
 
 
+def test_letters_give_back_any_text_that_is_made_of_them():
+    for tokenizer in learnt("char").both():
+        texts = ["dog  red.", " gdo ", "reden", ""]
+        assert list(map(tokenizer.decode, tokenizer.encode(texts))) == texts
+
+
 def test_kinds_cut_as_they_are_named():
     source, target = learnt("char,word").both()
     assert source.pieces(*source.encode(["dog"])) == ["d", "o", "g"]

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 
 from transformer.errors import InputError
 from transformer.localisation.formats import xml_places
+from transformer.localisation.formats.documents.docx_language import LanguageSettings
 from transformer.localisation.formats.inline import Inline
 from transformer.localisation.formats.office import Archive
 from transformer.localisation.formats.units import Document, Edit, Filled, Unit, spliced
@@ -42,12 +43,6 @@ _LEFT_AS_THEY_ARE = {
     "diagrams": r"word/diagrams/data\d*\.xml",
     "comments": r"word/comments\.xml",
 }
-# Word refuses settings that are out of order. These come after those that we add.
-_AFTER_BIDI = (
-    "adjustRightInd|snapToGrid|spacing|ind|contextualSpacing|mirrorIndents|suppressOverlap|jc|"
-    "textDirection|textAlignment|textboxTightWrap|outlineLvl|divId|cnfStyle|rPr|sectPr"
-)
-_AFTER_LANG = "eastAsianLayout|specVanish|oMath"
 _PART_SEPARATOR = "\0"  # which no XML holds
 Xml = tuple[str | tuple[int, int], ...]  # new text, and spans of the part's own
 
@@ -87,10 +82,11 @@ class _Part:
     """The body, a header, a footer, or the notes."""
 
     def __init__(self, file: File, name: str, text: str, request: Request) -> None:
-        self.text, self._language = text, Language(request.target_lang or "")
+        self.text = text
         root, self._places = xml_places.parsed(text, f"{file} ({name})")
         namespace = root.tag[: -len(local_name(root))]
         self._namespace, self._prefix = namespace, f"{root.prefix}:" if root.prefix else ""
+        self._settings = LanguageSettings(Language(request.target_lang or ""), self._prefix)
         if next(root.iter(*(namespace + tag for tag in _TRACKED.split())), None) is not None:
             raise InputError(
                 f"{file} has tracked changes, so it is not clear which text is meant. Accept or "
@@ -122,9 +118,11 @@ class _Part:
             while edits and edits[-1][0] < place.end:
                 inner.append(edits.pop())
             runs = self._runs(translation.text, usual, codes, inner)
-            layout = self._paragraph_settings(self.text[place.inner : start])
+            layout = self._settings.of_paragraph(self.text[place.inner : start])
             edits.append((place.inner, place.inner_end, layout + runs))
-        return self._unbound(spliced(self.text, edits)) if edits else self.text
+        if not edits:
+            return self.text
+        return self._settings.around_translations(self._unbound(spliced(self.text, edits)))
 
     def _unbound(self, text: str) -> str:
         """Free each translated content control from its data, from which Word would restore it."""
@@ -137,38 +135,11 @@ class _Part:
         bindings = (found for one in changed for found in one.findall("{*}sdtPr/{*}dataBinding"))
         return spliced(text, [(places[one].start, places[one].end, "") for one in bindings])
 
-    def _paragraph_settings(self, xml: str) -> str:
-        if not self._language.tag:
-            return xml
-        xml = re.sub(rf"<{self._prefix}bidi\b[^<>]*/>", "", xml)
-        is_right_to_left = self._language.is_right_to_left
-        return self._with_setting(xml, "pPr", "bidi", _AFTER_BIDI) if is_right_to_left else xml
-
-    def _run_settings(self, xml: str) -> str:
-        """Give a run's settings the target's language, for checking its spelling, and direction."""
-        if not self._language.tag:
-            return xml
-        w, (base, script, region) = self._prefix, self._language.written_form
-        xml = re.sub(rf"<{w}(lang|rtl)\b[^<>]*/>", "", xml)
-        kind = "eastAsia" if script in ("Hans", "Hant", "Jpan", "Kore") else "val"
-        if self._language.is_right_to_left:  # which has settings of its own for bold and so on
-            kind, xml = "bidi", re.sub(rf"<{w}(b|i|sz)Cs\b[^<>]*/>", "", xml)
-            xml = re.sub(rf"<{w}(b|i|sz)\b([^<>]*)/>", rf"\g<0><{w}\1Cs\2/>", xml)
-            xml = self._with_setting(xml, "rPr", "rtl", f"cs|em|{_AFTER_LANG}")
-        code = "-".join(filter(None, (base, region)))
-        return self._with_setting(xml, "rPr", f'lang {w}{kind}="{code}"', _AFTER_LANG)
-
-    def _with_setting(self, xml: str, parent: str, setting: str, later: str) -> str:
-        w = self._prefix
-        if not (place := re.search(rf"<{w}({later})\b|<w14:|</{w}{parent}>", xml)):
-            return f"<{w}{parent}><{w}{setting}/></{w}{parent}>"
-        return f"{xml[: place.start()]}<{w}{setting}/>{xml[place.start() :]}"
-
     def _runs(self, translation: str, usual: str, codes: list[_Piece], inner: list[Edit]) -> str:
         xml, formatting = [], [usual]
         parts = MARK.split(translation)  # text, sign, number, text, ...
         for text, sign, number in itertools.zip_longest(parts[::3], parts[1::3], parts[2::3]):
-            xml.append(self._run(text, self._run_settings(formatting[-1])) if text else "")
+            xml += [self._run(*run) for run in self._settings.of_runs(text, formatting[-1])]
             code = codes[int(number) - 1] if number else _Piece(None)
             if number and not code.xml and ROLES[sign] == "opening":
                 formatting.append(code.properties)

@@ -46,6 +46,11 @@ _TEMPLATE = re.compile(
 )
 _BLANK = "\ufdd0"  # stands for a template's code while the HTML around it is parsed
 _SPACES = re.compile(r"[ \t\r\n\f]+")
+_CODE_TAG = re.compile(r"<(pre|code|kbd|samp)\b", re.IGNORECASE)
+# Or a page from right to left would show `f(x);` as `;f(x)`.
+_CODE_STAYS_LEFT_TO_RIGHT = (
+    "<style>:is(pre, code, kbd, samp):not([dir]) { direction: ltr; unicode-bidi: isolate }</style>"
+)
 
 
 @dataclass
@@ -64,6 +69,7 @@ class _Tokens(HTMLParser):
         self.languages: list[tuple[int, int, str]] = []  # the page's lang and xml:lang
         self.directions: list[tuple[int, int]] = []  # the values of dir on blocks of text
         self.lacks_direction_at: int | None = None  # where the html tag could get one
+        self.head_ends_at: int | None = None
         self._where, self._open = where, [("", True, False)]  # name, translated, in code
         self._lines = [0, *(end.end() for end in re.finditer("\n", text))]
         check_references(where, text)
@@ -94,7 +100,9 @@ class _Tokens(HTMLParser):
         names = [name for name, *_ in self._open]
         if tag in names:
             del self._open[len(names) - 1 - names[::-1].index(tag) :]
-        self._add("closing", tag in _INLINE)
+        token = self._add("closing", tag in _INLINE)
+        if tag == "head":
+            self.head_ends_at = token.start
 
     def handle_data(self, data: str) -> None:
         _, translated, in_code = self._open[-1]
@@ -135,6 +143,8 @@ class _Tokens(HTMLParser):
                 token.attributes.append((*found.span(2), _SPACES.sub(" ", value)))
         if tag == "html" and "dir" not in attributes:
             self.lacks_direction_at = token.start + len("<html")
+        if tag == "body" and self.head_ends_at is None:  # a head's tags may be left out
+            self.head_ends_at = token.start
         if not void:
             self._open.append((tag, translated, in_code or tag in CODE))
         if len(self._open) > MAX_DEPTH:
@@ -173,6 +183,8 @@ def parse(file: File, request: Request) -> Document:
         edits += [(start, end, direction) for start, end in tokens.directions]
         if is_right_to_left and (at := tokens.lacks_direction_at):
             edits.append((at, at, f" dir={direction}"))
+        if is_right_to_left and (at := tokens.head_ends_at) and _CODE_TAG.search(document.text):
+            edits.append((at, at, _CODE_STAYS_LEFT_TO_RIGHT))
     document.finish = once_filled(edits)
     return document
 
