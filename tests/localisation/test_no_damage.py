@@ -4,6 +4,7 @@ import json
 import random
 import re
 
+import numpy as np
 import pytest
 
 from tests.localisation.test_keyed import UPDATES
@@ -165,13 +166,22 @@ def test_known_doubts_are_named(scripted):
     )
 
 
-def test_an_element_takes_in_no_preposition(scripted, monkeypatch):
-    import numpy as np
-
-    translator = scripted(lambda _: "Klicken Sie auf Speichern")
-    attention = np.array([[1, 0], [0.3, 0.7], [0.3, 0.7], [0, 1.0]])
+@pytest.mark.parametrize(
+    ("source", "expected", "shares"),
+    [
+        ("Click <b>Save</b>", "Klicken Sie auf <b>Speichern</b>", [0, 0.7, 0.7, 1]),
+        ("Click <b>here</b>", "Klicken Sie <b>hier</b>", [0, 0.6, 0.9]),
+        ("Click <b>Next</b>", "Cliquez sur <b>Suivant</b>", [0, 0.9, 0.9]),
+        ("Open <b>settings</b>", "Ouvrez les <b>options</b>", [0, 0.7, 0.9]),
+        ("Your <b>password</b>", "Votre <b>mot de passe</b>", [0, 0.9, 0.6, 0.7]),
+        ("Your <b>password</b>", "你的<b>密码</b>", [0, 0, 0.6, 0.9]),
+    ],
+)
+def test_an_element_takes_in_no_preposition(scripted, monkeypatch, source, expected, shares):
+    translator = scripted(lambda _: re.sub("</?b>", "", expected))
+    attention = np.array([[1 - share, share] for share in shares])
     monkeypatch.setattr("transformer.pipeline.translation.wrapping.align", lambda *_: [attention])
-    assert translator.translate("Click <b>Save</b>") == "Klicken Sie auf <b>Speichern</b>"
+    assert translator.translate(source) == expected
 
 
 def test_a_sentence_has_no_access_key(scripted):

@@ -14,6 +14,8 @@ _SPACED = r"(?:[\uac00-\ud7af]|(?!" + UNSPACED.pattern + r")[\w\u0300-\u0dff])"
 _WORD = re.compile(rf"\d+(?:[.,]\d+|\s\d{{3}}\b)+|{_SPACED}+|[^\s]")
 THRESHOLD = 0.45  # the share of a word's attention that must fall on an element
 RELATIVE_THRESHOLD = 0.6  # or this much of the highest share, if that is less
+NEAR_THE_PEAK = 0.9  # of the highest share
+SMALL_WORD = 3  # letters
 Run = tuple[int, int]  # of target words: the first, and the one after the last
 
 
@@ -116,21 +118,25 @@ class _Projection:
         return best
 
     def _without_leading_words(self, element: Element, run: Run) -> Run:
-        """Leave out a preposition or an article before a name: `auf <b>Speichern</b>`.
+        """Leave out what leads up to the element's translation: `auf <b>Speichern</b>`.
 
-        A name has a capital on both sides, and the small words before it have none.
+        A model looks at a noun while it chooses the preposition and the article, but most of all as
+        it writes the noun. So a run with more words than its source begins where attention peaks.
         """
-        words, (first, end) = [self._sources[i] for i in self._columns(element)], run
-        if element.children or not (words and words[0][0].isupper()):
+        columns, (first, end) = self._columns(element), run
+        if element.children or UNSPACED.match(self._targets[first]):  # a character is no word
             return run
-        for start in range(first, min(first + 4, end)):
-            word = self._targets[start]
-            leads_to_a_name = start + 2 < end and self._targets[start + 1].islower()
-            if word[0].isupper() and not (len(words) == 1 and leads_to_a_name):  # Sie auf Speichern
-                return (start, end) if end - start >= min(len(words), 2) else run
-            if len(word) > 5 or word[0].isdigit():
-                break
-        return run
+        shares = self._attention[:, columns].sum(1)
+        fewest = max(sum(self._sources[i][0].isalnum() for i in columns), 1)
+        words = [i for i in range(first, end) if self._is_word[i]]
+        while len(words) > fewest and shares[words[0]] < NEAR_THE_PEAK * shares[words].max():
+            del words[0]
+        # A label within a sentence has a capital, and so has its translation: `sur <b>OK</b>`.
+        if len(words) > 1 and columns and columns[0] and self._sources[columns[0]][0].isupper():
+            leading, following = self._targets[words[0]], self._targets[words[1]]
+            if leading.islower() and len(leading) <= SMALL_WORD and following[0].isupper():
+                del words[0]
+        return words[0], end
 
     def _with_signs(self, element: Element, run: Run, free: list[bool]) -> Run:
         """Take in the punctuation beside a run, as far as the source's element has some there."""
