@@ -60,7 +60,7 @@ def test_the_memory_earns_no_candidate_more_words(scripted):
     assert translator.translate("APIs") == "APIs"
 
 
-@pytest.mark.parametrize("text", ["MMMM yyyy", "YYYY-MM-DD", "d/M/yy h:mm a", "EEEE 'at' HH:mm", "follow_system", "MAX_SIZE", "$(PRODUCT_NAME)", "{a + b}"])  # fmt: skip
+@pytest.mark.parametrize("text", ["MMMM yyyy", "YYYY-MM-DD", "d/M/yy h:mm a", "EEEE 'at' HH:mm", "follow_system", "MAX_SIZE", "$(PRODUCT_NAME)", "{a + b}", "https://a.be/{{ x.id }}/b"])  # fmt: skip
 def test_text_that_a_program_reads_is_copied(scripted, text):
     translator = scripted(lambda text: text.replace("red", "rot") if "red" in text else "falsch")
     alone, within = translator.results([text, f"a red {text} dog"])
@@ -92,11 +92,30 @@ def test_what_is_no_language_is_counted_and_a_word_after_a_slash_is_translated(
         ("a.mdx", "export const a = () => {\n\n  return <b>c d</b>\n}"),
         ("a.mdx", "<Tabs\n  values={[{label: 'a > b'}]}>\n  <TabItem value=\"a\">"),
         ("a.mdx", "{/* a note */}"),
+        ("a.mdx", '<pre>\n  run(<br/>\n\n  a: <a href="b">State</a>\n  ) => void;\n</pre>'),
+        ("a.md", "[the guide]: {{ site.url }}/docs/usage"),
+        ("a.md", ":x:"),
     ],
 )
 def test_programs_in_markdown_stay(name, code):
     text = f"import your data\n\n{code}\n\nred dog\n"
     assert translated(name, text, shout).decode() == f"IMPORT YOUR DATA\n\n{code}\n\nRED DOG\n"
+
+
+@pytest.mark.parametrize(
+    "address",
+    ["{{ site.url }}/docs/a/", "{% link a/b.md %}", '{{< ref "a b.md" >}}', 'https://a.be/{{ x.id }} "title"'],
+)  # fmt: skip
+def test_a_template_in_an_address_stays(address):
+    text = "[{}](ADDRESS) {} https://a.be/{{{{ x.id }}}}/b.\n"
+    before, after = (text.format(w, w).replace("ADDRESS", address) for w in ("red", "RED"))
+    assert translated("a.md", before, shout).decode() == after
+
+
+@pytest.mark.parametrize("matter", ["---\nlayout: page\ntitle: a\n---\n", "---\r\n---\r\n"])
+def test_a_pages_front_matter_stays(matter):
+    page = translated("a.html", f"{matter}red dog\n---\n<p>a", shout).decode()
+    assert page == f"{matter}RED DOG ---\n<p>A"
 
 
 def test_mdx_keeps_its_tags_and_has_text_between_them():

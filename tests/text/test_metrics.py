@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from rouge_score.rouge_scorer import RougeScorer
 
@@ -90,3 +91,9 @@ def test_metrics_are_asked_for_by_name_or_as_functions(write):
 )
 def test_the_usual_metrics_follow_the_task(task, targets, names):
     assert [metric.name for metric in usual_metrics(task, targets)] == names.split()
+
+
+def test_ten_right_answers_out_of_ten_leave_doubt():
+    interval = BUILT_IN["exact_match"].interval
+    assert interval(1.0, np.ones(200), 10) == pytest.approx([0.6915, 1], abs=1e-4)
+    assert interval(0.0, np.zeros(200), 10) == pytest.approx([0, 0.3085], abs=1e-4)

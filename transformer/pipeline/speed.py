@@ -61,4 +61,5 @@ def measure(options: TrainOptions, corpus: Corpus, builder: Builder | None) -> f
             trainer.train_step(source, target)
             float(trainer.train_loss.result())  # which waits for an accelerator
             seconds.append(time.perf_counter() - began)
-    return round(target[:, 1:].size / (slices * float(np.median(seconds[1:]))))
+    quickest = min(seconds[1:])  # so that a moment's other work does not change the recipe
+    return round(target[:, 1:].size / (slices * quickest))

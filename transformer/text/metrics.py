@@ -51,9 +51,11 @@ class Metric:
     def shown(self, value: float) -> str:
         return self.layout.format(value)
 
-    def interval(self, score: float, resampled: np.ndarray) -> list[float]:
+    def interval(self, score: float, resampled: np.ndarray, outputs: int) -> list[float]:
         """Return the 95% interval around a score, from its values on resamples."""
         margin = float(np.ptp(np.quantile(resampled, [0.025, 0.975]))) / 2
+        if self.top == 1 and score in (0, 1):  # every resample of such a share is alike
+            margin = 1 - 0.025 ** (1 / outputs)  # Clopper and Pearson's
         return [max(score - margin, 0 if self.mode else -np.inf), min(score + margin, self.top)]
 
 

@@ -129,7 +129,7 @@ class Validator:
         self.intervals = {"sentences": len(texts)}
         for metric in data.metrics[:2]:
             draws = resampled([scorers[metric.name]], every, RESAMPLES)
-            self.intervals[metric.name] = metric.interval(scores[metric.name], draws)
+            self.intervals[metric.name] = metric.interval(scores[metric.name], draws, len(texts))
         return scores
 
     def evaluate(self, data: HeldOut) -> dict[str, float]:

@@ -36,11 +36,11 @@ def evaluate(
     for metric in metrics:
         scorers = [metric.measure(system.outputs, references) for system in systems]
         scores, draws = np.array([one(judged) for one in scorers]), resampled(scorers, judged)
-        _compare(rows, [[i] for i in range(len(rows))], metric, scores, draws)
-        _compare(group_rows, groups, metric, scores, draws)
+        _compare(rows, [[i] for i in range(len(rows))], metric, scores, draws, len(judged))
+        _compare(group_rows, groups, metric, scores, draws, len(judged))
         own_draws = draws[:, 0] if len(judged) == len(every) else resampled(scorers[:1], every)
         report[metric.name] = score = scorers[0](every)
-        report[f"{metric.name}_interval"] = metric.interval(score, own_draws)
+        report[f"{metric.name}_interval"] = metric.interval(score, own_draws, len(every))
         if metric.signature:
             report[f"{metric.name}_signature"] = str(metric.signature())
 
@@ -94,7 +94,12 @@ def _by_seed(systems: Sequence[System]) -> list[list[int]]:
 
 
 def _compare(
-    rows: list[Row], groups: list[list[int]], metric: Metric, scores: np.ndarray, draws: np.ndarray
+    rows: list[Row],
+    groups: list[list[int]],
+    metric: Metric,
+    scores: np.ndarray,
+    draws: np.ndarray,
+    sentences: int,
 ) -> None:
     """Give each group's row its mean score, its interval, and its p-value against the first.
 
@@ -109,7 +114,9 @@ def _compare(
     for row, group in zip(rows, groups, strict=True):
         row[name] = score = float(scores[group].mean())
         own = draws[:, group].mean(1)
-        row[f"{name}_interval"] = metric.interval(score, own + by_seed / np.sqrt(len(group)))
+        row[f"{name}_interval"] = metric.interval(
+            score, own + by_seed / np.sqrt(len(group)), sentences
+        )
         if len(group) > 1:
             row[f"{name}_deviation"] = float(scores[group].std(ddof=1))
         if group is not first:

@@ -44,6 +44,9 @@ _READ_BY_ROLE = {
 _TEMPLATE = re.compile(
     r"(\{\{[^{}]*\}\}|\{%[^{}]*%\}|\$\{[^{}]*\}|<%(?:(?!<%).)*?%>|<\?(?:(?!<\?).)*?\?>)", re.DOTALL
 )
+FRONT_MATTER = re.compile(  # a site generator's settings for a page
+    r"\ufeff?(---|\+\+\+)[ \t]*\r?\n(?:(?!\s).*?\n)??(\1|\.\.\.)[ \t]*(?=\r?\n|\Z)", re.S
+)
 _BLANK = "\ufdd0"  # stands for a template's code while the HTML around it is parsed
 _SPACES = re.compile(r"[ \t\r\n\f]+")
 _CODE_TAG = re.compile(r"<(pre|code|kbd|samp)\b", re.IGNORECASE)
@@ -169,7 +172,8 @@ def parse(file: File, request: Request) -> Document:
     document = opened(
         file, content, declared[1].decode() if declared else None, "xmlcharrefreplace"
     )
-    tokens = _Tokens(file, document.text)
+    body = matter.end() if (matter := FRONT_MATTER.match(document.text)) else 0
+    tokens = _Tokens(file, " " * body + document.text[body:])
     document.units = _units(tokens.found)
     edits = []
     for start, end, language in tokens.languages:

@@ -32,9 +32,6 @@ from transformer.reading.packing import File
 from transformer.reading.request import Request
 from transformer.text.segments import MARK, Role
 
-_FRONT_MATTER = re.compile(
-    r"\ufeff?(---|\+\+\+)[ \t]*\r?\n(?!\s).*?\n(\1|\.\.\.)[ \t]*(?=\r?\n|\Z)", re.S
-)
 _FRAGMENT = re.compile(r"""(?:\]\(<?|\]: *<?|href=["'])[^\s()#"']{0,500}#([^\s()<>"']{1,500})""")
 _SPECIAL = re.compile(r"[\\`*_\[\]<>|~&#!${]|^[-+=:/?]|(?<=\d)[.)](?= |$)")
 _HARD_BREAK = "\\\n"
@@ -71,7 +68,7 @@ def parse(file: File, request: Request, is_mdx: bool = False) -> Document:
         *(e.end() for e in LINE_END.finditer(text)),
         len(text),
     ]
-    matter = _FRONT_MATTER.match(text)
+    matter = html.FRONT_MATTER.match(text)
     body = re.sub(r"[^\r\n]", "", matter[0]) + text[matter.end() :] if matter else text[starts[0] :]
     environment: dict[str, Any] = {"is MDX": is_mdx}
     tokens = blocks(body, environment)

@@ -6,6 +6,7 @@ It only has to tell text from what must stay, and to keep the spelling of the la
 import functools
 import re
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
 import regex
@@ -25,7 +26,7 @@ _TAB = re.compile(r"""(?m)^([ \t>]*)===[!+]? (?=")""")
 _VERBATIM = re.compile(
     r"(?P<anchor>\[\^[^\[\]\s]{1,99}\])"  # a footnote's number
     r"|(?P<attributes>\{(?:[#:.]| ?[\w-]+=| [#.])[^{}]{0,500}\})"
-    r"|\{[%{][^{}]{0,500}\}+|\{\w+\}|%\(\w+\)\w|(?<!\w):[a-z][\w+-]{1,60}:(?!\w)"  # and templates
+    r"|\{[%{][^{}]{0,500}\}+|\{\w+\}|%\(\w+\)\w|(?<!\w):[a-z][\w+-]{0,60}:(?!\w)"  # and templates
     r"|\$\$[^$]+\$\$|\$(?=\S)[^$`]{1,500}(?<=\S)\$(?!\d)"  # maths
     r"|\\\((?:[^\\]|\\[^()]){1,500}?\\\)|\\\[(?=[^\[\]]*[\n=^])(?:[^\\]|\\[^\[\]]){1,2000}?\\\]"
 )
@@ -44,7 +45,11 @@ _MODULE = regex.compile(  # up to an empty line outside of braces
     rf"(?:{_BRACES}|[^\n]|\n(?![ \t]*(?:\n|\Z)))++"
 )
 _ONLY_JSX = regex.compile(rf"(?:(?:{_JSX.pattern}|(?&braces))[ \t]*)++(?=\n|\Z)")
-_REST_OF_URL = re.compile(r"://[^\s<>\[\]]*[^\s<>\[\].,;:!?)*_~'\"]")
+_PREFORMATTED = regex.compile(r"(?s)<pre\b.{0,20000}?</pre>")
+# A template's code may have spaces, even in an address: `{{ site.url }}/docs`.
+_TEMPLATE = r"\{[{%][^{}\n]{0,500}[%}]\}"
+_REST_OF_URL = re.compile(rf"://(?:{_TEMPLATE}|[^\s<>\[\]]){{1,2000}}(?<![.,;:!?)*_~'\"])")
+_TEMPLATED_URL = re.compile(rf"[^\s(){{]{{0,500}}{_TEMPLATE}(?:{_TEMPLATE}|[^\s()])*")
 
 
 def blocks(text: str, environment: dict[str, Any]) -> list[Any]:
@@ -70,13 +75,16 @@ def parser(is_mdx: bool = False) -> Any:
     maths = functools.partial(_maths_block, math_block_dollar(allow_blank_lines=True))
     markdown.block.ruler.before("fence", "maths", maths, ends_a_paragraph)
     markdown.block.ruler.before("fence", "marker_line", _marker_line, ends_a_paragraph)
-    code = [_HIGHLIGHTED, _MODULE, *([_ONLY_JSX] if is_mdx else [])]
+    code = [_HIGHLIGHTED, _MODULE, *([_PREFORMATTED, _ONLY_JSX] if is_mdx else [])]
     markdown.block.ruler.before(
         "table", "program", functools.partial(_program, code), ends_a_paragraph
     )
     if is_mdx:  # in which indented text is no code, and there is Markdown between tags
         markdown.disable(["code", "html_block"])
         markdown.inline.ruler.before("autolink", "jsx", _jsx)
+    destination = functools.partial(_destination, markdown.helpers.parseLinkDestination)
+    helpers: Any = SimpleNamespace(**vars(markdown.helpers) | {"parseLinkDestination": destination})
+    markdown.helpers = helpers
     markdown.inline.ruler.before("escape", "verbatim", _verbatim)
     for name in ("link", "image", "backticks", "autolink"):
         rule = getattr(rules_inline, name.removesuffix("s"))
@@ -120,6 +128,15 @@ def _program(patterns: list[Any], state: Any, line: int, end: int, silent: bool)
                 state.push("program", "", 0).map = [line, state.line]
             return True
     return False
+
+
+def _destination(parse: Callable[..., Any], text: str, start: int, end: int) -> Any:
+    """Parse where a link leads, and let a template's code count as a part of that."""
+    if not (found := _TEMPLATED_URL.match(text, start, end)):
+        return parse(text, start, end)
+    result = parse("x", 0, 1)  # only its end matters, for the spelling is kept
+    result.pos = found.end()
+    return result
 
 
 def _jsx(state: Any, silent: bool) -> bool:
