@@ -20,7 +20,7 @@ def make_model(name: str, words: Any) -> Any:
         "target_vocab_size": words.index.target_vocab_size,
         "embedding_size": WIDTH,
         "label_smoothing": 0.1,
-        "max_target_length": 72,  # its rotary decoder also needs this to cover a source with its tags
+        "max_target_length": 72,  # for a rotary decoder, also of a source with its tags
         "optimizer": functools.partial(torch.optim.Adam, lr=0.002),
     }
     if name == "rotary transformer":
