@@ -58,6 +58,7 @@ def ours(multi30k: Path, optimizer: str) -> dict[str, float]:
             valid_target=valid_target,
             checkpoint_folder=folder,
             epochs=20,
+            positions="interleaved",  # as the peer has
             size="tiny",
             vocab_size=peer.VOCAB_SIZE,
             batch_tokens=peer.BATCH_TOKENS,

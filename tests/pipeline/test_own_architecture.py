@@ -10,6 +10,8 @@ import tensorflow as tf
 
 from tests import toys
 from transformer import InputError, Trainer, Transformer, Translator, prepare, train
+from transformer.layers import MultiHeadAttention
+from transformer.pipeline.plan import make_plan
 from transformer.storage.run_folder import RunFolder
 
 PAIRS = toys.pairs(1000)
@@ -164,3 +166,37 @@ def test_a_budget_in_minutes_times_the_users_own_model(tmp_path, monkeypatch):
     options = {"max_minutes": 1, "dry_run": True, "quiet": True}
     train(toys.pairs(100), architecture=build, checkpoint_folder=tmp_path, **options)
     assert {model.name for model in timed} == {"mine"}
+
+
+class Sharper(MultiHeadAttention):
+    def distribution(self, queries, keys, hidden):
+        return super().distribution(2 * queries, keys, hidden)
+
+
+class Unchanged(keras.layers.Layer):
+    def __init__(self, *sizes):
+        super().__init__()
+
+    def call(self, x, *others):
+        return x
+
+
+@pytest.mark.parametrize(
+    ("part", "expected"),
+    [
+        ({"attention": Sharper}, "rotary"),
+        ({"attention": Unchanged}, "interleaved"),
+        ({"positions": Unchanged}, "interleaved"),
+    ],
+)
+def test_a_model_gets_the_baselines_rotary_positions_if_it_can_use_them(tmp_path, part, expected):
+    def build(*sizes, **settings):
+        return Transformer(*sizes, **part, **settings)
+
+    words = [
+        (f"w{chr(97 + i % 26)}{chr(97 + i // 26)}", f"v{chr(97 + i % 26)}") for i in range(200)
+    ]
+    plan = make_plan(
+        {"data": words, "architecture": build, "checkpoint_folder": tmp_path, **toys.SMALL}
+    )
+    assert plan.record.custom.settings["style"]["positions"] == expected

@@ -93,3 +93,12 @@ def test_short_strings_get_a_narrow_model_unless_they_are_few():
     assert [recipe(pairs) for pairs in (8000, 8001, 50_000)] == [(3, 96, 8, 0.03), (4, 64, 4, 0), (4, 128, 4, 0)]  # fmt: skip
     assert recipe(8000, epochs=50) == recipe(8000, dropout=0.3) == (3, 96, 8, 0)
     assert recipe(8000, d_model=20) == (4, 20, 4, 0.03)
+
+
+def test_positions_are_rotary_unless_the_pairs_are_few_or_the_recipe_is_the_papers():
+    def positions(pairs=8001, **options):
+        return choose(TrainOptions(vocab_size=100, **options), pairs, 100_000, CPU).positions
+
+    assert positions() == "rotary"
+    others = positions(8000), positions(recipe="paper"), positions(d_model=20, num_heads=4)
+    assert set(others) == {"interleaved"}

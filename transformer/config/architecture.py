@@ -15,7 +15,7 @@ STYLE = "activation", "gated", "norm_kind", "positions"
 
 @dataclass(frozen=True)
 class Style:
-    """The choices in which families of Transformers differ. The defaults are those of our own."""
+    """The choices in which families of Transformers differ. The defaults are `Transformer`'s."""
 
     norm_kind: Literal["layer", "rms"] = "layer"
     norm_epsilon: float = 1e-6

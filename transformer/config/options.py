@@ -264,7 +264,8 @@ class TrainOptions(TrainerOptions, CodeOptions, DataOptions, FolderOptions):
         None, "identity", MODEL, "the normalisation (default: layer)", choices=("layer", "rms"))
     positions: str | None = option(
         None, "identity", MODEL, "the first three are sinusoids, in different orders (default: "
-        "interleaved)", choices=("interleaved", "halves", "halves_from_2", "relative", "rotary"))
+        "rotary, or interleaved for few sentences)",
+        choices=("interleaved", "halves", "halves_from_2", "relative", "rotary"))
     tokenizer: str | None = option(
         None, "identity", MODEL, "how text is cut into pieces, or a SentencePiece model; char,bpe "
         "names one for each side (default: char for short strings, else bpe)",

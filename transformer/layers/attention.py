@@ -95,10 +95,11 @@ def rotate(x: tf.Tensor, start: tf.Tensor | int) -> tf.Tensor:
     """
     half = x.shape[-1] // 2
     rates = (10000.0 ** (-np.arange(half) / half)).astype(np.float32)
-    angles = tf.cast(start + tf.range(tf.shape(x)[2]), tf.float32)[:, None] * rates
+    positions = tf.cast(start + tf.range(tf.shape(x)[2]), tf.float32)
+    angles = positions[:, None] * np.concatenate([-rates, rates])  # [length, depth]
     cos, sin = tf.cast(tf.cos(angles), x.dtype), tf.cast(tf.sin(angles), x.dtype)
     first, second = tf.split(x, 2, -1)
-    return tf.concat([first * cos - second * sin, second * cos + first * sin], -1)
+    return x * cos + tf.concat([second, first], -1) * sin
 
 
 def hidden_by(keras_mask: tf.Tensor | None, x: tf.Tensor) -> tf.Tensor:

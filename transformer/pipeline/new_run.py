@@ -33,6 +33,7 @@ STARTER_NOTICE = (
     "Training on the starter corpus, a small model-written English-German demonstration. "
     "For real data, use --data FILE."
 )
+_NO_DROPOUT = {"dropout": 0.0, "word_dropout": 0.0, "exact_dropout": False}
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,8 @@ def plan_new_run(
     options, corpus, record, lines = data.options, data.corpus, data.record, data.monolingual
 
     work, vocab_size = Workload.of(corpus, options, record), len(corpus.tokenizers.target)
+    if builder and not options.positions:
+        options = _with_positions_for(builder, options, work, corpus, say)
     if options.max_minutes and may_measure and not devices.in_cluster():
         # Back-translation's later stages must be planned as its first was.
         earlier = found.run if lines and found and not options.overwrite else None
@@ -134,6 +137,26 @@ def _checked_before_reading(
         if options.dataset and shape:  # reading a dataset starts TensorFlow
             devices.strategy_for(options.device, shape.weight_count)
     return sources, model
+
+
+def _with_positions_for(
+    builder: Builder, options: TrainOptions, work: Workload, corpus: Corpus, say: Say
+) -> TrainOptions:
+    """Choose sinusoids for a user's model in which the recipe's rotary positions would be lost."""
+    source, target = map(len, corpus.tokenizers.both())
+    shape = recipes.architecture_of(recipes.with_shape(options, work, target), source, target)
+    if shape.style.positions != "rotary":
+        return options
+    if builder.takes_settings:
+        with devices.strategy_for(options.device, shape.weight_count).scope():
+            model = builder((source, target), {**shape.keywords(), **_NO_DROPOUT}, options.seed)
+        if getattr(model, "can_rotate", False):
+            return options
+        say(
+            "Rotary positions need our own attention and positions, so this model gets sinusoids. "
+            "To compare it fairly, give its baseline --positions interleaved."
+        )
+    return dataclasses.replace(options, positions="interleaved")
 
 
 def _with_model(

@@ -235,16 +235,18 @@ def with_shape(options: TrainOptions, work: Workload, vocab_size: int) -> TrainO
     """Return the options with all that is open of the model's shape filled in."""
     size = options.size or _size(work)
     layers, d_model, heads, d_ff = SIZES[size]
-    decoder_layers, style = layers, Style()
-    if work.is_spelling and not options.architecture:  # another attention may lack rotary positions
+    decoder_layers, has_few_pairs = layers, _has_few_pairs(options, work)
+    if work.is_spelling:
         if not options.size and work.pairs < MANY_STRINGS:
             d_model, decoder_layers = 64, 2  # which makes more passes in the same time
-        if _has_few_pairs(options, work) and not (options.size or options.d_model):
+        if has_few_pairs and not (options.size or options.d_model):
             layers, d_model, heads = 3, 96, 8  # few pairs leave time for enough passes
-        is_even = (options.d_model or d_model) // (options.num_heads or heads) % 2 == 0
-        style = Style(positions="rotary") if is_even else style
-    elif _has_few_pairs(options, work) and not options.size:
+    elif has_few_pairs and not options.size:
         layers = decoder_layers = 2
+    is_even = (options.d_model or d_model) // (options.num_heads or heads) % 2 == 0
+    is_ours = options.recipe == "auto" and not options.init_from
+    rotary_pays = is_ours and (work.is_spelling or not has_few_pairs)
+    style = Style(positions="rotary") if rotary_pays and is_even else Style()
     chosen = {
         "size": size,
         "num_layers": layers,
