@@ -23,9 +23,7 @@ BEAMS = 1, 4
 
 def main() -> None:
     parser = peer.arguments(__doc__)
-    parser.add_argument(
-        "run", type=Path, help="a tiny run on that data, with --positions interleaved"
-    )
+    parser.add_argument("run", type=Path, help="a tiny run on it, with --positions interleaved")
     parser.add_argument("--rounds", type=int, default=3)
     flags = parser.parse_args()
     pairs = read_pairs(*commands.multi30k_files(flags.multi30k, "test_2016_flickr"))

@@ -58,7 +58,7 @@ def import_tensorflow() -> Any:
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     if "tensorflow" not in sys.modules:
         os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-        with _without_native_stderr(), _without_pyplot():
+        with _without_native_stderr():
             import tensorflow
 
             # We say this ourselves, and only to those who have a GPU.
@@ -383,22 +383,6 @@ def _gpu_details() -> dict[str, Any]:
     config = import_tensorflow().config
     gpus = config.get_visible_devices("GPU")
     return config.experimental.get_device_details(gpus[0]) if gpus else {}
-
-
-@contextlib.contextmanager
-def _without_pyplot() -> Iterator[None]:
-    """Keep Keras from loading pyplot for its image galleries, which no command of ours draws.
-
-    That is a seventh of the whole import.
-    """
-    is_hidden = console.is_command.get() and "matplotlib.pyplot" not in sys.modules
-    if is_hidden:
-        sys.modules["matplotlib.pyplot"] = None  # type: ignore[assignment]  # "not installed"
-    try:
-        yield
-    finally:
-        if is_hidden:
-            del sys.modules["matplotlib.pyplot"]
 
 
 @contextlib.contextmanager

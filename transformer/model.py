@@ -14,7 +14,7 @@ import tensorflow as tf
 from transformer import machine
 from transformer.config.architecture import Architecture, Style
 from transformer.errors import InputError
-from transformer.layers.attention import KeyValues, MultiHeadAttention
+from transformer.layers.attention import KeyValues
 from transformer.layers.basic import LayerNorm, flat, in_batches
 from transformer.layers.block import MakeLayer
 from transformer.layers.decoder import DecoderLayer
@@ -248,16 +248,6 @@ class Transformer(KerasModel):
         """Return whether no layer is of a user's class."""
         layers = self._flatten_layers(include_self=False)
         return all(type(layer).__module__.startswith("transformer.layers") for layer in layers)
-
-    @property
-    def can_rotate(self) -> bool:
-        """Whether rotary positions would reach each self-attention, and be the only positions."""
-        kinds = {type(layer.self_attention) for layer in [*self.encoder, *self.decoder]}
-        return not self.positions and all(
-            getattr(kind, method, None) is getattr(MultiHeadAttention, method)
-            for kind in kinds
-            for method in ("call", "project", "attend")
-        )
 
     @property
     def has_named_weights(self) -> bool:

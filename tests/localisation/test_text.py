@@ -128,7 +128,7 @@ def test_the_bootstrap_gives_sacrebleus_scores_intervals_and_p_values():
     scorers = [metric.measure(output, each) for output in outputs]
     draws = metrics.resampled(scorers, np.arange(100))
     ours, rows = np.array([metric(output, each) for output in outputs]), [{}, {}]
-    scores._compare(rows, [[0], [1]], metric, ours, draws)
+    scores._compare(rows, [[0], [1]], metric, ours, draws, 100)
     systems = list(zip("ab", outputs, strict=True))
     theirs = PairedTest(systems, {"BLEU": BLEU()}, [references], test_type="bs")()[1]["BLEU"]
     assert [row["bleu"] for row in rows] == pytest.approx([result.score for result in theirs])

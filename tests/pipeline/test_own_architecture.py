@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from tests import toys
 from transformer import InputError, Trainer, Transformer, Translator, prepare, train
-from transformer.layers import MultiHeadAttention
+from transformer.layers.attention import MultiHeadAttention
 from transformer.pipeline.plan import make_plan
 from transformer.storage.run_folder import RunFolder
 

@@ -19,7 +19,7 @@ from transformer.pipeline import recipes, remembering, speed, stages, start, tok
 from transformer.pipeline.corpora.sources import Sources
 from transformer.pipeline.data.corpus import Corpus, Split
 from transformer.pipeline.data.prepared import TextSetup
-from transformer.pipeline.engines.custom import Builder, builder_for, needs_code
+from transformer.pipeline.engines.custom import Builder, builder_for, can_rotate, needs_code
 from transformer.pipeline.new_data import read_new_data
 from transformer.pipeline.recipes import Hardware, Workload
 from transformer.pipeline.second_process import while_tensorflow_loads
@@ -150,7 +150,7 @@ def _with_positions_for(
     if builder.takes_settings:
         with devices.strategy_for(options.device, shape.weight_count).scope():
             model = builder((source, target), {**shape.keywords(), **_NO_DROPOUT}, options.seed)
-        if getattr(model, "can_rotate", False):
+        if can_rotate(model):
             return options
         say(
             "Rotary positions need our own attention and positions, so this model gets sinusoids. "

@@ -9,7 +9,7 @@ import multiprocessing
 import os
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from multiprocessing.connection import Connection
 from typing import TypeVar
 
@@ -34,7 +34,8 @@ def while_tensorflow_loads(read: Read[Result], options: TrainOptions) -> Result:
     theirs.close()
     try:
         if not ours.poll(HEAD_START):
-            hardware = Hardware.of(options.device)
+            with _without_pyplot():
+                hardware = Hardware.of(options.device)
             with contextlib.suppress(ConnectionError):  # the reader has died, as `recv` will find
                 ours.send(hardware)
         outcome = ours.recv()
@@ -56,6 +57,17 @@ def _suits_a_fork(options: TrainOptions) -> bool:
         return False
     paths = [*(options.data or ()), *(options.source or ()), *(options.target or ())]
     return all(map(os.path.isfile, paths)) and sum(map(os.path.getsize, paths)) <= MOST_BYTES
+
+
+@contextlib.contextmanager
+def _without_pyplot() -> Iterator[None]:
+    """Keep Keras from loading pyplot for its image galleries: that is a seventh of the import."""
+    sys.modules.setdefault("matplotlib.pyplot", None)  # type: ignore[arg-type]  # "not installed"
+    try:
+        yield
+    finally:
+        if sys.modules["matplotlib.pyplot"] is None:
+            del sys.modules["matplotlib.pyplot"]
 
 
 def _answer(read: Read, parent: Connection, parents_end: Connection) -> None:

@@ -53,6 +53,20 @@ class Builder:
         return self._function
 
 
+def can_rotate(model: Any) -> bool:
+    """Return whether rotary positions would reach each self-attention, and be the only ones."""
+    from transformer.layers.attention import MultiHeadAttention
+    from transformer.model import Transformer
+
+    if not isinstance(model, Transformer) or model.positions:
+        return False
+    return all(
+        getattr(type(layer.self_attention), method, None) is getattr(MultiHeadAttention, method)
+        for layer in [*model.encoder, *model.decoder]
+        for method in ("call", "project", "attend")
+    )
+
+
 def builders(given: Any) -> list[Builder]:
     """Return those of the option `architecture`, which holds one, several or none."""
     if given is None:
