@@ -112,7 +112,9 @@ def test_a_template_in_an_address_stays(address):
     assert translated("a.md", before, shout).decode() == after
 
 
-@pytest.mark.parametrize("matter", ["---\nlayout: page\ntitle: a\n---\n", "---\r\n---\r\n"])
+@pytest.mark.parametrize(
+    "matter", ["---\nlayout: page\ntitle: a\n---\n", "---\n  a: b\n---\n", "---\r\n---\r\n"]
+)
 def test_a_pages_front_matter_stays(matter):
     page = translated("a.html", f"{matter}red dog\n---\n<p>a", shout).decode()
     assert page == f"{matter}RED DOG ---\n<p>A"

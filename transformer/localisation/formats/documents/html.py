@@ -45,7 +45,7 @@ _TEMPLATE = re.compile(
     r"(\{\{[^{}]*\}\}|\{%[^{}]*%\}|\$\{[^{}]*\}|<%(?:(?!<%).)*?%>|<\?(?:(?!<\?).)*?\?>)", re.DOTALL
 )
 FRONT_MATTER = re.compile(  # a site generator's settings for a page
-    r"\ufeff?(---|\+\+\+)[ \t]*\r?\n(?:(?!\s).*?\n)??(\1|\.\.\.)[ \t]*(?=\r?\n|\Z)", re.S
+    r"\ufeff?(---|\+\+\+)[ \t]*\r?\n(?:(?= *\S).*?\n)??(\1|\.\.\.)[ \t]*(?=\r?\n|\Z)", re.S
 )
 _BLANK = "\ufdd0"  # stands for a template's code while the HTML around it is parsed
 _SPACES = re.compile(r"[ \t\r\n\f]+")
