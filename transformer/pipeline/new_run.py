@@ -20,7 +20,7 @@ from transformer.pipeline.corpora.sources import Sources
 from transformer.pipeline.data.corpus import Corpus, Split
 from transformer.pipeline.data.prepared import TextSetup
 from transformer.pipeline.engines.custom import Builder, builder_for, can_rotate, needs_code
-from transformer.pipeline.new_data import read_new_data
+from transformer.pipeline.new_data import NewData, read_new_data
 from transformer.pipeline.recipes import Hardware, Workload
 from transformer.pipeline.second_process import while_tensorflow_loads
 from transformer.pipeline.stages import BackTranslation
@@ -33,7 +33,6 @@ STARTER_NOTICE = (
     "Training on the starter corpus, a small model-written English-German demonstration. "
     "For real data, use --data FILE."
 )
-_NO_DROPOUT = {"dropout": 0.0, "word_dropout": 0.0, "exact_dropout": False}
 
 
 @dataclass(frozen=True)
@@ -76,7 +75,7 @@ def plan_new_run(
 
     work, vocab_size = Workload.of(corpus, options, record), len(corpus.tokenizers.target)
     if builder and not options.positions:
-        options = _with_positions_for(builder, options, work, corpus, say)
+        options = _with_positions_for(builder, options, work, data, say)
     if options.max_minutes and may_measure and not devices.in_cluster():
         # Back-translation's later stages must be planned as its first was.
         earlier = found.run if lines and found and not options.overwrite else None
@@ -140,16 +139,17 @@ def _checked_before_reading(
 
 
 def _with_positions_for(
-    builder: Builder, options: TrainOptions, work: Workload, corpus: Corpus, say: Say
+    builder: Builder, options: TrainOptions, work: Workload, data: NewData, say: Say
 ) -> TrainOptions:
     """Choose sinusoids for a user's model in which the recipe's rotary positions would be lost."""
-    source, target = map(len, corpus.tokenizers.both())
-    shape = recipes.architecture_of(recipes.with_shape(options, work, target), source, target)
-    if shape.style.positions != "rotary":
+    source, target = map(len, data.corpus.tokenizers.both())
+    record = _with_model(data.record, recipes.choose(options, work, target), data.corpus, builder)
+    shape = record.architecture
+    if not (shape and record.custom and shape.style.positions == "rotary"):
         return options
     if builder.takes_settings:
         with devices.strategy_for(options.device, shape.weight_count).scope():
-            model = builder((source, target), {**shape.keywords(), **_NO_DROPOUT}, options.seed)
+            model = builder((source, target), record.custom.settings, options.seed)
         if can_rotate(model):
             return options
         say(

@@ -49,6 +49,8 @@ class LanguageSettings:
 
     def around_translations(self, part: str) -> str:
         """Give the target's direction to a part's tables, and to paragraphs such as a number."""
+        if not self.language.is_right_to_left and "bidi" not in part:  # so nothing is to turn
+            return part
         root, places = xml_places.parsed(part, "The translation")
         namespace = root.tag.removesuffix(local_name(root))
         edits: list[Edit] = []
